@@ -1,0 +1,1 @@
+"""Bowstring: fast deep reinforcement learning on any Gymnasium environment."""

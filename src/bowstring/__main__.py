@@ -1,0 +1,5 @@
+import sys
+
+from bowstring.cli.main import main
+
+sys.exit(main())

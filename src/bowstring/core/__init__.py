@@ -1,0 +1,1 @@
+"""The protocols and plain data that every other package shares."""

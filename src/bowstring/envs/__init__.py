@@ -1,0 +1,1 @@
+"""Compiled environments and the adapters to and from Gymnasium."""

@@ -1,0 +1,1 @@
+"""Bridge inventories, deterioration, exact solvers, planners and risk."""

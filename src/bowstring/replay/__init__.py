@@ -1,0 +1,1 @@
+"""Stored experience: the ring, n-step windows and priorities."""

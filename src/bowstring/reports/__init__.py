@@ -1,0 +1,1 @@
+"""Figures, pages, animations and spreadsheets."""

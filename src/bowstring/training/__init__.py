@@ -1,0 +1,1 @@
+"""The training loop, its collectors, evaluation and the run folder."""

@@ -1,7 +1,7 @@
 """The protocol of a compiled environment."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import gymnasium as gym
@@ -25,6 +25,9 @@ class Env(eqx.Module):
     Observations and actions are members of the two spaces, with JAX arrays in place of NumPy's. The
     collector adds batching, the time limit and resets. Array fields are traced; all others must be hashable.
     """
+
+    masks_by_default: ClassVar[bool] = True
+    """False where `action_mask` is only advice, to be followed when the user asks."""
 
     @property
     @abstractmethod

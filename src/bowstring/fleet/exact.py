@@ -111,7 +111,7 @@ def return_distribution(
     `rule` is a table of treatments; `first` overrides it for the first year, as an action value does.
     """
     reward = rewards(model)[:, group]
-    states, returns, chances = np.array([state]), np.zeros(1), np.ones(1)
+    states, returns, chances = np.array([state]), np.array([0.0]), np.array([1.0])
     for now in range(year, model.years):
         work = first if now == year and first is not None else rule[now, group, states]
         chances = chances[:, None] * model.transition[group, states, work]

@@ -1,0 +1,123 @@
+"""Which column holds what: FHWA's item numbers, and the names that people give their own columns."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from bowstring.core.errors import UsageError, suggestion
+
+COMPONENTS = ("deck", "superstructure", "substructure", "culvert")
+
+# Each field's item in the National Bridge Inventory, and its usual names, the likeliest first.
+FIELDS = {
+    "id": ("8", "bridge id, structure number, structure id, asset id, bridge number, bridge no, structure no,"
+                "id, bridge, structure, asset"),
+    "condition": (None, "lowest rating, cat23, condition rating, rating, condition, bridge condition, cat10,"
+                        "condition state, grade"),
+    "deck": ("58", "deck, deck rating, deck condition"),
+    "superstructure": ("59", "superstructure, superstructure rating, superstructure condition"),
+    "substructure": ("60", "substructure, substructure rating, substructure condition"),
+    "culvert": ("62", "culvert rating, culvert condition, culvert"),
+    "size": (None, "deck area, cat29, size, area"),
+    "length": ("49", "length, structure length"),
+    "width": ("52", "width, deck width"),
+    "approach_width": ("32", ""),
+    "record_type": ("5a", ""),
+    "state_code": ("1", "state code"),
+    "owner": ("22", "owner"),
+    "county": ("3", "county, county code"),
+    "county_name": (None, "county name, 3 county name"),
+    "nhs": ("104", "nhs, on nhs"),
+    "traffic": ("29", "traffic, adt, aadt, average daily traffic"),
+    "detour": ("19", "detour, detour length"),
+    "material": ("43a", "material"),
+    "class": (None, "class"),
+    "latitude": ("16", "latitude, lat"),
+    "longitude": ("17", "longitude, lon, long, lng"),
+    "name": ("7", "name, bridge name"),
+    "crosses": ("6a", "crosses"),
+    "date": ("90", "inspection date, date, inspected, date of inspection"),
+    "year": (None, "year, inspection year"),
+    "before": (None, "before"),
+    "after": (None, "after"),
+    "interval": (None, "interval"),
+    "treatment": (None, "treatment, work"),
+    "cost": (None, "cost"),
+}  # fmt: skip
+METRES_IN = {
+    **dict.fromkeys(("m", "mt", "m2", "sqm", "metres", "meters"), 1.0),
+    **dict.fromkeys(("ft", "ft2", "sqft", "sf", "feet"), 0.3048),
+    **dict.fromkeys(("km", "kilos"), 1000.0),
+    **dict.fromkeys(("mi", "miles"), 1609.344),
+}
+_UNIT_WORDS = {*METRES_IN, "sq", "square", "in", "years", "usd", "decimal"}
+
+
+def words(text: str) -> list[str]:
+    """`deckArea (m²)` and `DECK_AREA_M2` have the same words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", text))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def plain(text: str) -> str:
+    """Text without its letter case, spacing or punctuation, for matching names."""
+    return "".join(words(text))
+
+
+def metres_in(column: str) -> float | None:
+    """The unit of length that a column's name gives, if it gives one."""
+    return next((METRES_IN[word] for word in words(column) if word in METRES_IN), None)
+
+
+def item(column: str) -> str | None:
+    """The item number in FHWA's `DECK_COND_058` or InfoBridge's `58 - Deck Condition Rating`."""
+    found = re.fullmatch(r"(\d{1,3}[a-e]?) .+|\D+ (\d{3}[a-e]?)", " ".join(words(column)))
+    return (found[1] or found[2]).lstrip("0") if found else None
+
+
+def is_published(id_column: str) -> bool:
+    """Whether a table with this id column comes from FHWA or InfoBridge."""
+    return item(id_column) == "8" and "structure" in plain(id_column)
+
+
+def locate(header: Sequence[str], wanted: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:
+    """The position of each wanted field that the header has. The user's `named` columns come first."""
+    for field in named.keys() - set(wanted):
+        raise UsageError(f"--columns has no field '{field}'.{suggestion(field, wanted)}")
+    places: dict[str, list[int]] = {}
+    published = any(map(is_published, header))
+    for at, column in enumerate(header):
+        parts = words(column)
+        keys = {plain(column), "".join(word for word in parts if word not in _UNIT_WORDS)}
+        if published and parts:
+            keys |= {parts[0]} if parts[0].startswith("cat") else set()
+            keys |= set() if "name" in parts else {f"item {item(column)}"}
+        for key in keys:
+            places.setdefault(key, []).append(at)
+
+    positions = {}
+    for field, column in named.items():
+        if plain(column) not in places:
+            raise missing(header, f"column '{column}'", suggestion(column, header))
+        positions[field] = _only(header, places[plain(column)], column)
+    for field in wanted:
+        number, names = FIELDS[field]
+        keys_in_order = [f"item {number}"] * bool(number) + [plain(name) for name in names.split(",") if name]
+        free = ([at for at in places.get(key, []) if at not in positions.values()] for key in keys_in_order)
+        if field not in positions and (found := next(filter(None, free), None)):
+            positions[field] = _only(header, found[:1] if published else found, field)
+    return positions
+
+
+def _only(header: Sequence[str], found: list[int], name: str) -> int:
+    exact = [at for at in found if header[at] == name]
+    if len(found) > 1 and len(exact) != 1:
+        first, second = (header[at] for at in found[:2])
+        raise UsageError(f"both '{first}' and '{second}' could be the {name}. Rename one, or use --columns.")
+    return (exact or found)[0]
+
+
+def missing(header: Sequence[str], what: str, remedy: str) -> UsageError:
+    names = [column[:30] for column in header if column]
+    listed = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
+    return UsageError(f"found no {what} among: {listed}.{remedy}")

@@ -1,0 +1,116 @@
+"""A fleet as it stands today, and its summary in good, fair and poor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bowstring.core.validation import validated
+from bowstring.fleet.cells import account
+from bowstring.fleet.records import RecordOptions, Records, code
+from bowstring.fleet.scales import BANDS, POOR, THREE_STATES, Scale
+from bowstring.fleet.tables import Source
+
+NHS_POOR_LIMIT_PERCENT = 10.0
+SQUARE_METRES_IN = {"m2": 1.0, "ft2": 0.3048**2}
+
+
+@dataclass(frozen=True)
+class Inventory:
+    name: str
+    scale: Scale
+    bridges: pd.DataFrame
+    """`bridge`, `condition` (a position on the scale), `area` in m2, `on_nhs`, and what else was given."""
+    left_out: pd.DataFrame
+    """The `row`, `bridge` and `reason` of every row that is not in `bridges`."""
+    columns: dict[str, str]
+    """The column that each field was read from."""
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        band = np.array(self.scale.bands)[self.bridges["condition"]]
+        area, nhs = self.bridges["area"].to_numpy(), self.bridges["on_nhs"].to_numpy()
+        by_band = np.bincount(band, area, len(BANDS))
+        return {
+            "bridges": len(area),
+            "deck_area_m2": float(area.sum()),
+            "count": dict(zip(BANDS, np.bincount(band, minlength=len(BANDS)).tolist(), strict=True)),
+            "area_m2": dict(zip(BANDS, by_band.tolist(), strict=True)),
+            "area_percent": dict(zip(BANDS, (100 * by_band / area.sum()).tolist(), strict=True)),
+            "nhs_bridges": int(nhs.sum()),
+            "nhs_poor_area_percent": (
+                float(100 * area[nhs & (band == POOR)].sum() / area[nhs].sum()) if nhs.any() else None
+            ),
+            "rows": len(area) + len(self.left_out),
+            "left_out": account(self.left_out),
+            "columns": self.columns,
+            "notes": self.notes,
+        }
+
+
+def summary(source: Source, **options: Any) -> dict[str, Any]:
+    """Good, fair and poor by count and by deck area. `options` are the fields of `RecordOptions`."""
+    return read_inventory(source, validated(RecordOptions, options, "fleet summary")).summary()
+
+
+def read_inventory(
+    source: Source, options: RecordOptions, scale: Scale | None = None, class_by: str | None = None
+) -> Inventory:
+    """`scale` is the one to expect if the options name none."""
+    records = Records(source, options, "size", class_by)
+    scale, condition = records.condition(options.scale() or scale)
+    names = zip(records.text("name"), records.text("crosses"), strict=True)
+    bridges = pd.DataFrame(
+        {
+            "bridge": _ids(records),
+            "name": [
+                f"{road} over {crosses}" if road and crosses else road or crosses for road, crosses in names
+            ],
+            "condition": condition,
+            "area": records.area(),
+            "on_nhs": records.on_nhs(),
+            **{field: _amounts(records, field) for field in ("traffic", "detour")},
+            **{field: records.degrees(field) for field in ("latitude", "longitude")},
+            "class": pd.Categorical(records.classes()),
+        }
+    )
+    _keep_one_row_a_bridge(records, bridges)
+    records.require_rows()
+    bridges = bridges[records.kept].reset_index(drop=True)
+    if scale != THREE_STATES and not scale.is_nbi:
+        records.notes.append(f"The states count as: {', '.join(scale.labels)}.")
+    if any("\ufffd" in "".join(records.distinct(field)) for field in ("id", "name") if field in records):
+        records.notes.append(
+            "Some letters were not UTF-8 and are shown as \ufffd. Save the file as CSV UTF-8."
+        )
+    table = records.table
+    return Inventory(table.name, scale, bridges, records.left_out_rows(), table.header, records.notes)
+
+
+def _ids(records: Records) -> np.ndarray:
+    """Ids are unique only within a state, so in a file of several the state's code goes in front."""
+    states = records.map("state_code", code, object)
+    several = len(set(states[records.kept]) - {""}) > 1
+    return states + "-" + records.text("id") if several else records.text("id")
+
+
+def _amounts(records: Records, field: str) -> np.ndarray:
+    values = records.numbers(field, essential=False)
+    return np.where(values >= 0, values, np.nan)
+
+
+def _keep_one_row_a_bridge(records: Records, bridges: pd.DataFrame) -> None:
+    def among_kept(flags: pd.Series) -> np.ndarray:
+        return flags.reindex(bridges.index, fill_value=False).to_numpy()
+
+    rows = bridges.loc[records.kept, ["bridge", "condition", "area"]]
+    rows = rows[rows.duplicated("bridge", keep=False)]
+    if len(rows) and ("year" in records or "date" in records):
+        dates = pd.Series(records.dates("year") if "year" in records else records.inspected())[rows.index]
+        superseded = dates < dates.groupby(rows["bridge"]).transform("max")
+        records.leave_out(among_kept(superseded), "an earlier record of the same bridge")
+        rows = rows[~superseded]
+    records.leave_out(among_kept(rows.duplicated()), "a copy of an earlier row")
+    problem = "is also on an earlier row, with another condition or size"
+    records.reject(among_kept(rows.duplicated("bridge")), problem, "id")

@@ -1,0 +1,75 @@
+"""The planners that need no training.
+
+A planner is a table `[year, group, state, treatment]` of what work is worth, in dollars a square metre, after
+its cost. Only differences within a state matter. The allocator turns it into a year's work.
+"""
+
+import numpy as np
+
+from bowstring.envs.maintenance_model import NOTHING
+from bowstring.fleet import exact
+from bowstring.fleet.prices import Prices
+from bowstring.fleet.problem import Problem
+from bowstring.fleet.scales import GOOD
+from bowstring.fleet.simulation import simulate
+
+HEAD_STARTS = (0.0, 0.05, 0.2)
+TRIAL_FUTURES, TRIAL_BRIDGES = 100, 200_000
+
+
+def do_nothing(problem: Problem) -> np.ndarray:
+    return np.zeros(problem.model.eligible.shape)
+
+
+def worst_first(problem: Problem) -> np.ndarray:
+    """The worst bridges first, each with the cheapest work that makes it good, or else does the most."""
+    model, portfolio = problem.model, problem.portfolio
+    states, bands = np.arange(len(model.states))[:, None], np.array(portfolio.assumptions.scale.bands)
+    helps = model.eligible & (portfolio.result < states) & (bands[states] != GOOD)
+    shortfall = np.where(bands[portfolio.result] == GOOD, 0, portfolio.result)
+    preference = shortfall + portfolio.unit_cost / (1 + portfolio.unit_cost.max())
+    choice = np.where(helps, preference, np.inf).argmin(-1, keepdims=True)
+    chosen = helps & (np.arange(len(model.treatments)) == choice)
+    return chosen * states * problem.payments[:, :, None, :, 0].clip(np.finfo(np.float32).eps)
+
+
+def benefit_cost(problem: Problem) -> np.ndarray:
+    """The loss that work avoids if the bridge is then left alone, for each dollar of its whole cost."""
+    model = problem.model
+    worth = (model.transition * exact.rewards(model)).sum(-1)
+    for year in reversed(range(model.years - 1)):
+        worth[year] += model.discount * exact.expected(model, worth[year + 1, ..., NOTHING])
+    return (worth - worth[..., [NOTHING]]) * problem.share_paid_at_once[:, :, None]
+
+
+def optimised(problem: Problem, prices: Prices, head_start: float = HEAD_STARTS[1]) -> np.ndarray:
+    """Later years' money is charged at its price. This year's is not: it would lapse, so it is rationed.
+
+    The linear programme can treat part of a bridge, and so cannot see that a large project no longer fits
+    after small ones. So work that it wants gets a head start, in proportion to its share of the budget.
+    """
+    model, payment = problem.model, problem.payments[:, :, None, :, 0]
+    price, budget = (
+        by_year[: model.years, None, None, None]
+        for by_year in (prices.by_year / problem.present_value, problem.budget)
+    )
+    bulk = (payment * model.size[problem.edges[:-1], None, None] / budget.clip(1)).clip(max=1)
+    wanted = np.isclose(prices.values, prices.values.max(-1, keepdims=True))
+    return prices.values + (price + head_start * (1 + price) * bulk * wanted) * payment
+
+
+def by_name(name: str, problem: Problem, prices: Prices) -> np.ndarray:
+    if name == "optimised":
+        return optimised(problem, prices)
+    return {"do-nothing": do_nothing, "worst-first": worst_first, "benefit-cost": benefit_cost}[name](problem)
+
+
+def tuned_optimised(problem: Problem, prices: Prices, seed: int) -> np.ndarray:
+    """`optimised` with the head start that does best in a short trial, on draws that are not used again."""
+    tables = [optimised(problem, prices, head_start) for head_start in HEAD_STARTS]
+    futures = min(TRIAL_FUTURES, TRIAL_BRIDGES // len(problem.model.size))
+    if futures == 0:  # in a fleet this large, no one bridge matters
+        return tables[0]
+    return min(
+        tables, key=lambda worth: simulate(problem, prices, worth, futures, seed + 1).cost_without_luck.mean()
+    )

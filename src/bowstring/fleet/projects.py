@@ -1,0 +1,93 @@
+"""Work that is already decided: committed projects, and bridges or treatments that are ruled out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bowstring.core.errors import UsageError
+from bowstring.envs.maintenance_model import NOTHING
+from bowstring.fleet import columns
+from bowstring.fleet.cells import EARLIEST_YEAR, Cells, TableOptions
+from bowstring.fleet.records import bridge_key
+from bowstring.fleet.tables import Source, read_table
+
+
+def read_committed(
+    source: Source | None,
+    bridges: pd.Series,
+    treatments: Sequence[str],
+    years: int,
+    start_year: int | None,
+    options: TableOptions,
+) -> pd.DataFrame:
+    """`asset` (a position in `bridges`), `year` from 0, `treatment`, and `cost` (NaN for the model's)."""
+    if source is None:
+        return pd.DataFrame({"asset": 0, "year": 0, "treatment": 0, "cost": 0.0}, index=[])
+    cells = _read(source, ("id", "treatment"), ("year", "cost"), options)
+    asset, treatment, cost = _assets(cells, bridges), _treatments(cells, treatments), cells.numbers("cost")
+    year = cells.numbers("year") if "year" in cells else np.zeros(len(asset))
+    if start_year is None:
+        cells.reject(
+            year >= EARLIEST_YEAR, "is a calendar year. Say which is year 0 with --start-year", "year"
+        )
+    else:
+        year = np.where(year >= EARLIEST_YEAR, year - start_year, year)
+    cells.reject(~np.isin(year, range(years)), f"is not among the {years} years planned, from 0", "year")
+    cells.reject(treatment == NOTHING, f"is not one of {', '.join(treatments[1:])}", "treatment")
+    cells.reject(cost < 0, "is negative", "cost")
+    projects = pd.DataFrame({"asset": asset, "year": year.astype(int), "treatment": treatment, "cost": cost})
+    cells.reject(projects.duplicated(["asset", "year"]).to_numpy(), "already has a project that year", "id")
+    return projects
+
+
+def read_excluded(
+    source: Source | None, bridges: pd.Series, treatments: Sequence[str], options: TableOptions
+) -> np.ndarray:
+    """`[asset, treatment]`: what may never be done. A row that names no treatment rules out them all."""
+    excluded = np.zeros((len(bridges), len(treatments)), bool)
+    if source is not None:
+        cells = _read(source, ("id",), ("treatment",), options)
+        excluded[_assets(cells, bridges), _treatments(cells, treatments)] = True
+        excluded |= excluded[:, [NOTHING]]
+        excluded[:, NOTHING] = False
+    return excluded
+
+
+def _read(
+    source: Source, required: tuple[str, ...], optional: tuple[str, ...], options: TableOptions
+) -> Cells:
+    def choose(header: list[str]) -> dict[str, int]:
+        found = columns.locate(header, required + optional, {})
+        if not found.keys() >= set(required):
+            needed = " and ".join(("bridge", *required[1:]))
+            raise columns.missing(
+                header, f"header with {needed}", f" It may also have {' and '.join(optional)}."
+            )
+        return found
+
+    return Cells(read_table(source, choose), options)
+
+
+def _assets(cells: Cells, bridges: pd.Series) -> np.ndarray:
+    ids = bridges.tolist()
+    exact = {bridge: at for at, bridge in enumerate(ids)}
+    loose = {bridge_key(bridge): at for at, bridge in enumerate(ids)}
+    if len(loose) < len(exact):  # the padding matters in this inventory
+        loose = {}
+    asset = cells.map("id", lambda text: exact.get(text, loose.get(bridge_key(text), -1)), int)
+    cells.reject(asset < 0, f"is not among the bridges planned, whose ids look like '{ids[0]}'", "id")
+    return asset
+
+
+def _treatments(cells: Cells, treatments: Sequence[str]) -> np.ndarray:
+    known = {"": NOTHING} | {columns.plain(name): at for at, name in enumerate(treatments) if at != NOTHING}
+    treatment = cells.map("treatment", lambda text: known.get(columns.plain(text), -1), int)
+    cells.reject(treatment < 0, f"is not one of {', '.join(treatments[1:])}", "treatment")
+    return treatment
+
+
+def require_no_conflict(committed: pd.DataFrame, excluded: np.ndarray, bridges: pd.Series) -> None:
+    clashes = committed["asset"][excluded[committed["asset"], committed["treatment"]]]
+    if len(clashes):
+        raise UsageError(f"Bridge {bridges[clashes.iloc[0]]} has work that is both committed and excluded.")

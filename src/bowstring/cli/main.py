@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.console import Console
 
-from bowstring.cli.output import Result
+from bowstring.cli.output import HELP_FLAGS, Result
 from bowstring.core.errors import BowstringError, UsageError, suggestion
 
 # Each is a module of this package with `main(arguments) -> Result`, imported only when it is called.
@@ -26,7 +26,6 @@ COMMANDS = {
     "explain": "Describe an algorithm",
     "fleet": "Summarise a bridge inventory, fit its deterioration, or plan its work",
 }
-HELP_FLAGS = {"-h", "--help"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

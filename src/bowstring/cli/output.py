@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from rich.console import RenderableType
 
 Parsed = TypeVar("Parsed")
+HELP_FLAGS = {"-h", "--help"}
 
 
 class Result(NamedTuple):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
@@ -17,25 +18,29 @@ MAX_YAML_VALUES = 200_000
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    """The mapping in a YAML 1.2 file, in which `1e-3` is a number. No tag builds an object."""
-    path = Path(path)
+    """The mapping in a YAML file."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_YAML_BYTES + 1)
-        if len(content) > MAX_YAML_BYTES:
-            raise UsageError(f"{path} is over the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
-        _refuse_oversized(path, content)
-        document = YAML(typ="safe", pure=True).load(content)
+        with Path(path).open("rb") as file:
+            document = parse_yaml(file.read(MAX_YAML_BYTES + 1), str(path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    except YAMLError as error:
-        raise UsageError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(document, dict | None):
         raise UsageError(f"{path} should hold lines of the form `name: value`.")
     return document or {}
 
 
-def _refuse_oversized(path: Path, content: bytes) -> None:
+def parse_yaml(content: bytes, source: str) -> Any:
+    """YAML 1.2, in which `1e-3` is a number. No tag builds an object."""
+    if len(content) > MAX_YAML_BYTES:
+        raise UsageError(f"{source} is over the limit of {MAX_YAML_BYTES:,} bytes for YAML.")
+    try:
+        _refuse_oversized(source, content)
+        return YAML(typ="safe", pure=True).load(content)
+    except YAMLError as error:
+        raise UsageError(f"{source} is not valid YAML: {error}") from error
+
+
+def _refuse_oversized(source: str, content: bytes) -> None:
     """Count values as aliases would expand them, before anything is built."""
     values = 0
     open_collections: list[tuple[str | None, int]] = []
@@ -50,7 +55,7 @@ def _refuse_oversized(path: Path, content: bytes) -> None:
             anchored[anchor] = values - values_before
         if len(open_collections) > MAX_YAML_DEPTH or values > MAX_YAML_VALUES:
             raise UsageError(
-                f"{path} is over the limit of {MAX_YAML_DEPTH} levels or {MAX_YAML_VALUES:,} values."
+                f"{source} is over the limit of {MAX_YAML_DEPTH} levels or {MAX_YAML_VALUES:,} values."
             )
 
 
@@ -65,3 +70,30 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a short message."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to {folder}: {error.strerror or error}. What was saved there before is intact."
+        ) from error
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder` if need be, and keep other processes out. The lock dies with its process."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(f"Another process is working in {folder}. Wait for it, or stop it.") from None
+    try:
+        yield
+    finally:
+        lock.release()

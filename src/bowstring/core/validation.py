@@ -1,11 +1,28 @@
 """Settings objects, and pydantic's findings about them as short messages."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from bowstring.core.errors import UsageError, suggestion
+
+CUSTOM = "custom"  # what a file says in place of a user's own code
+MAX_COUNT = 2_000_000_000  # steps are counted in 32 bits, with room for a last block
+
+
+def _number(value: Any) -> Any:
+    """Let `1e5` and `100_000` stand for whole numbers, as people type them."""
+    if isinstance(value, bool):
+        raise ValueError("It needs a number")
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError("It needs a whole number, such as 50000 or 5e4") from None
+
+
+Whole = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=1, le=MAX_COUNT), BeforeValidator(_number)]
 
 
 class Settings(BaseModel):
@@ -39,8 +56,9 @@ def validated(model: type[Model], values: Mapping[str, Any], source: str) -> Mod
 def _describe(model: type[BaseModel], finding: Mapping[str, Any]) -> str:
     place = ".".join(str(part) for part in finding["loc"] if "[" not in str(part))
     problem = finding["msg"].removeprefix("Value error, ")
+    problem += "" if problem.endswith((".", "?")) else "."
     if finding["type"] == "extra_forbidden":
         return f"there is no setting '{place}'.{suggestion(place, model.model_fields)}"
     if finding["type"] == "missing":
         return f"{place} is missing."
-    return f"{place} cannot be {finding['input']!r:.60}. {problem}." if place else problem
+    return f"{place} cannot be {finding['input']!r:.60}. {problem}" if place else problem

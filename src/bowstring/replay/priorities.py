@@ -1,0 +1,63 @@
+"""Drawing positions in proportion to their priority."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+# A wide, shallow tree suits vector units: a million rows take four levels, where a binary tree takes twenty.
+FAN_OUT = 32
+
+
+class Priorities(NamedTuple):
+    """A sum tree. Sums are always recomputed from their children, so rounding cannot build up."""
+
+    levels: tuple[Float[Array, "nodes children"], ...]
+    """From the root down to the priorities themselves."""
+    largest: Float[Array, ""]
+
+    @classmethod
+    def empty(cls, capacity: int) -> Self:
+        nodes = [-(-capacity // FAN_OUT)]
+        while nodes[0] > 1:
+            nodes.insert(0, -(-nodes[0] // FAN_OUT))
+        return cls(tuple(jnp.zeros((count, FAN_OUT)) for count in nodes), jnp.zeros(()))
+
+    @property
+    def total(self) -> Float[Array, ""]:
+        return self.levels[0].sum()
+
+    def added(self, positions: Int[Array, "count"]) -> "Priorities":
+        """New rows get the largest priority so far, so that they are soon replayed."""
+        first = jnp.where(self.largest > 0, self.largest, 1.0)
+        return self.updated(positions, jnp.full(positions.shape, first))._replace(largest=self.largest)
+
+    def updated(self, positions: Int[Array, "count"], priorities: Float[Array, "count"]) -> "Priorities":
+        largest = jnp.maximum(self.largest, priorities.max())
+        levels = []
+        for level in reversed(self.levels):
+            positions, child = jax.lax.div(positions, FAN_OUT), jax.lax.rem(positions, FAN_OUT)
+            levels.append(level.at[positions, child].set(priorities, mode="promise_in_bounds"))
+            priorities = levels[-1].at[positions].get(mode="promise_in_bounds").sum(axis=-1)
+        return Priorities(tuple(reversed(levels)), largest)
+
+    def draw(self, key: PRNGKeyArray, count: int) -> tuple[Int[Array, "count"], Float[Array, "count"]]:
+        """One position from each of `count` equal slices of the total, and its priority."""
+        mass = (np.arange(count) + jax.random.uniform(key, (count,))) * (self.total / count)
+        node = jnp.zeros(count, jnp.int32)
+        order = np.arange(FAN_OUT)
+        for level in self.levels:
+            children = level.at[node].get(mode="promise_in_bounds")
+            before = jnp.dot(children, (order[:, None] < order).astype(np.float32), precision="highest")
+            # Only a child with mass can be taken, so no rounding leads to an empty slot.
+            child = jnp.where((children > 0) & (before <= mass[:, None]), order, 0).max(axis=-1)
+            mass = mass - jnp.take_along_axis(before, child[:, None], 1, mode="promise_in_bounds")[:, 0]
+            node = node * FAN_OUT + child
+        return node, self.levels[-1].reshape(-1).at[node].get(mode="promise_in_bounds")
+
+
+def importance_weights(priorities: Float[Array, "batch"], beta: Array | float) -> Float[Array, "batch"]:
+    """Undo the bias of drawing by priority, fully at beta = 1. The largest weight is 1."""
+    return (priorities.min() / priorities) ** beta

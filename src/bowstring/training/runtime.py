@@ -1,0 +1,62 @@
+"""The JAX set-up that makes training fast, kept from leaking into the host program where JAX allows."""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import jax
+import platformdirs
+
+from bowstring.core.errors import UsageError
+
+CACHE_BYTES = 2**30
+
+# Handing each small program to another thread costs more than running it. JAX reads this once, at start-up.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+@contextmanager
+def running_on(device: str) -> Iterator[None]:
+    _use_compile_cache()
+    worth_caching = jax.config.jax_persistent_cache_min_compile_time_secs  # type: ignore[attr-defined]
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    try:
+        with (
+            jax.default_device(find_device(device)),
+            jax.enable_x64(False),
+            jax.numpy_rank_promotion("allow"),
+        ):
+            yield
+    finally:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", worth_caching)
+
+
+def find_device(name: str) -> jax.Device:  # type: ignore[name-defined]
+    try:
+        return jax.devices(name)[0]
+    except RuntimeError:
+        raise UsageError(
+            f"JAX finds no {name} device here. Use --device cpu or, with an NVIDIA GPU, install the "
+            'driver and run this in the Bowstring folder: pip install ".[cuda]"'
+        ) from None
+
+
+@functools.cache
+def _use_compile_cache() -> None:
+    """Keep compiled programs between runs. They are executable, so only a private folder will do."""
+    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+        return
+    folder = (
+        Path(os.environ.get("BOWSTRING_CACHE_DIR") or platformdirs.user_cache_dir("bowstring")) / "compiled"
+    )
+    with suppress(OSError):  # without a cache, runs only start more slowly
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        is_private = not hasattr(os, "getuid") or (
+            status.st_uid == os.getuid() and not status.st_mode & 0o022
+        )
+        if is_private and os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)

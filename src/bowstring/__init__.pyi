@@ -9,11 +9,16 @@ from .agents.tabular import SARSA as SARSA
 from .agents.tabular import QLearning as QLearning
 from .agents.td3 import TD3 as TD3
 from .agents.trpo import TRPO as TRPO
+from .api.export import export as export
+from .api.reports import report as report
 from .api.runs import evaluate as evaluate
 from .api.runs import load as load
 from .api.runs import load_policy as load_policy
 from .api.runs import resume as resume
 from .api.runs import train as train
+from .api.studies import compare as compare
+from .api.studies import tune as tune
+from .api.watch import watch as watch
 from .core.agent import Agent as Agent
 from .core.bonus import Bonus as Bonus
 from .core.env import Env as Env
@@ -28,6 +33,8 @@ from .exploration.counts import LearnedCountBonus as LearnedCountBonus
 from .exploration.prediction import DistillationBonus as DistillationBonus
 from .exploration.prediction import SurprisalBonus as SurprisalBonus
 from .maths.risk import ReturnDistribution as ReturnDistribution
+from .studies.study import Study as Study
+from .studies.study import load_study as load_study
 from .training.evaluation import Evaluation as Evaluation
 from .training.loop import Interrupted as Interrupted
 from .training.run import Run as Run

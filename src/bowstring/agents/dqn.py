@@ -33,9 +33,7 @@ DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, over=0.1)
 
 
 def for_action(outputs: Float[Array, "batch branches actions atoms"], action: Array) -> Array:
-    return jnp.where(action[..., None, None] == jnp.arange(outputs.shape[-2])[:, None], outputs, 0.0).sum(
-        axis=-2
-    )
+    return jnp.take_along_axis(outputs, action[..., None, None], -2, mode="promise_in_bounds")[..., 0, :]
 
 
 class QPolicy(Policy):

@@ -33,6 +33,7 @@ class _Request(Settings):
 
     out: Path | None = None
     preset: bool = True
+    watch_every: Count | None = None
 
 
 class _Scoring(Settings):
@@ -59,14 +60,20 @@ def train(
         callback: Called with the run in progress at each row of the log. Returning False stops the run.
         progress: Show progress on standard error.
         settings: `steps`, `seed`, `out` (a folder; without it nothing is written), `preset` (False skips the
-            tuned settings for this environment), and any other setting of the run or the agent.
+            tuned settings for this environment), `watch_every` (steps between episodes that are shown), and
+            any other setting of the run or the agent.
     """
     agent, env, settings = with_config(agent, env, config, settings)
     request = validated(
         _Request, {name: settings.pop(name) for name in _Request.model_fields if name in settings}, "train"
     )
     recipe = new_recipe(agent, env, settings, request.preset)
-    return _with_notes(launch([recipe], [request.out], _listed(callback), progress)[0])
+    callbacks = _listed(callback)
+    if request.watch_every:
+        from bowstring.reports.watcher import Watcher
+
+        callbacks.append(Watcher(recipe.source, request.watch_every, has_folder=request.out is not None))
+    return _with_notes(launch([recipe], [request.out], callbacks, progress)[0])
 
 
 def with_config(

@@ -22,6 +22,7 @@ ENV is a Gymnasium id, module:Name-v0 for one that a package registers, or modul
   --out DIR                       The run folder. By default a new one under runs/.
   --config FILE                   A YAML file of settings; flags override it.
   --no-preset                     Skip the settings tuned for this agent and environment.
+  --watch-every STEPS             Show an episode this often: in a window, or else as GIFs in the run folder.
   --no-progress                   Show no progress."""
 
 

@@ -6,8 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, PRNGKeyArray, UInt32
 
-# Philox lowers to straight-line code; JAX's default becomes a loop on a CPU, slower to compile and to run.
-GENERATOR = "philox4x32"
+from bowstring.core.generator import GENERATOR
 
 
 class Purpose(IntEnum):

@@ -1,7 +1,9 @@
 """Losses, one value for each example."""
 
+import math
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -21,8 +23,15 @@ def project(
 ) -> Float[Array, "*batch n"]:
     """Share each atom's mass between its two neighbours among `n` even points from `low` to `high`."""
     position = ((atoms - low) * ((n - 1) / (high - low))).clip(0, n - 1)
-    share = jnp.maximum(0.0, 1 - jnp.abs(position[..., None] - np.arange(n, dtype=np.float32)))
-    return (share * probabilities[..., None]).sum(axis=-2)
+    # An atom on the last point counts as the far end of the last gap, so that no mass is lost.
+    below = jnp.minimum(position.astype(jnp.int32), n - 2)
+    upward = (position - below) * probabilities
+    batch = atoms.shape[:-1]
+    slot = below + n * jnp.arange(math.prod(batch)).reshape(*batch, 1)
+    # The barrier has these computed row by row, in vector registers, before the scatter flattens them.
+    slot, downward, upward = map(jnp.ravel, jax.lax.optimization_barrier((slot, probabilities - upward, upward)))
+    mass = jnp.zeros(math.prod(batch) * n).at[slot].add(downward, mode="promise_in_bounds")
+    return mass.at[slot + 1].add(upward, mode="promise_in_bounds").reshape(*batch, n)
 
 
 def quantile_loss(

@@ -61,7 +61,9 @@ class Dense(eqx.Module):
     def perturbed(self, key: PRNGKeyArray) -> "Dense":
         """Factorised Gaussian noise (Fortunato et al., 2018)."""
         normal = jax.random.normal(key, (sum(self.weight.shape),))
-        noise_in, noise_out = jnp.split(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)), [len(self.weight)])
+        # Without the barrier, XLA would redraw the noise for every weight.
+        noise = jax.lax.optimization_barrier(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
+        noise_in, noise_out = jnp.split(noise, [len(self.weight)])
         weight = self.weight + self.weight_noise * noise_in[:, None] * noise_out
         bias = self.bias + self.bias_noise * noise_out
         return eqx.tree_at(lambda layer: (layer.weight, layer.bias), self, (weight, bias))

@@ -40,7 +40,7 @@ class Priorities(NamedTuple):
         for level in reversed(self.levels):
             positions, child = jax.lax.div(positions, FAN_OUT), jax.lax.rem(positions, FAN_OUT)
             levels.append(level.at[positions, child].set(priorities, mode="promise_in_bounds"))
-            priorities = levels[-1].at[positions].get(mode="promise_in_bounds").sum(axis=-1)
+            priorities = _read_now(levels[-1], positions).sum(axis=-1)
         return Priorities(tuple(reversed(levels)), largest)
 
     def draw(self, key: PRNGKeyArray, count: int) -> tuple[Int[Array, "count"], Float[Array, "count"]]:
@@ -49,15 +49,24 @@ class Priorities(NamedTuple):
         node = jnp.zeros(count, jnp.int32)
         order = np.arange(FAN_OUT)
         for level in self.levels:
-            children = level.at[node].get(mode="promise_in_bounds")
+            children = _read_now(level, node)
             before = jnp.dot(children, (order[:, None] < order).astype(np.float32), precision="highest")
             # Only a child with mass can be taken, so no rounding leads to an empty slot.
             child = jnp.where((children > 0) & (before <= mass[:, None]), order, 0).max(axis=-1)
-            mass = mass - jnp.take_along_axis(before, child[:, None], 1, mode="promise_in_bounds")[:, 0]
+            mass = mass - _at(before, child)
             node = node * FAN_OUT + child
-        return node, self.levels[-1].reshape(-1).at[node].get(mode="promise_in_bounds")
+        return node, _at(children, child)
 
 
 def importance_weights(priorities: Float[Array, "batch"], beta: Array | float) -> Float[Array, "batch"]:
     """Undo the bias of drawing by priority, fully at beta = 1. The largest weight is 1."""
     return (priorities.min() / priorities) ** beta
+
+
+def _read_now(level: Array, index: Array) -> Array:
+    """XLA would otherwise put the read off until after the next write, and copy the level to allow that."""
+    return jax.lax.optimization_barrier(level.at[index].get(mode="promise_in_bounds"))
+
+
+def _at(rows: Float[Array, "count children"], child: Int[Array, "count"]) -> Float[Array, "count"]:
+    return jnp.take_along_axis(rows, child[:, None], 1, mode="promise_in_bounds")[:, 0]

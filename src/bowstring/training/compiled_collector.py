@@ -16,6 +16,7 @@ from bowstring.core.task import Codec
 from bowstring.core.transition import Transition, take
 from bowstring.training.collector import Restore, Trace, first_state
 from bowstring.training.iteration import Carry, Plan, choose, digest, start
+from bowstring.training.runtime import COMPILER_OPTIONS
 
 TRACE_STEPS = 16_384
 
@@ -123,8 +124,7 @@ def _start(envs: Batched, plan: Plan) -> dict[str, Any]:
     return {"carry": start(envs.codec, plan, envs.codec.observation.join(episodes.frames)), "envs": episodes}
 
 
-@partial(jax.jit, donate_argnums=2)
-def _advance(
+def _iterate(
     envs: Batched, plan: Plan, state: dict[str, Any], iterations: Array
 ) -> tuple[dict[str, Any], Array, Array]:
     length = plan.agent.block_length
@@ -154,7 +154,8 @@ def _advance(
     return {"carry": carry, "envs": episodes}, done, accounts
 
 
-_advance_many = jax.jit(jax.vmap(_advance), donate_argnums=2)
+_advance = jax.jit(_iterate, donate_argnums=2, compiler_options=COMPILER_OPTIONS)
+_advance_many = jax.jit(jax.vmap(_iterate), donate_argnums=2, compiler_options=COMPILER_OPTIONS)
 
 
 @jax.jit

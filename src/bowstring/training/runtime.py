@@ -12,6 +12,8 @@ import platformdirs
 from bowstring.core.errors import UsageError
 
 CACHE_BYTES = 2**30
+import json
+COMPILER_OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": False, "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"} | json.loads(os.environ.get("XO", "{}"))
 
 # Handing each small program to another thread costs more than running it. JAX reads this once, at start-up.
 jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -95,9 +95,8 @@ def main(
             found, used = run(
                 "plan", national, *out, "--budget", 6e9, "--planners", "optimised", "--simulations", 50
             )
-            print(
-                f"620,000 bridges, plan: {used}; share {found['planners']['optimised']['share_of_saving']:.3f}"
-            )
+            share = found["planners"]["optimised"]["share_of_saving"]
+            print(f"620,000 bridges, plan: {used}; share {share:.3f}")
 
 
 if __name__ == "__main__":

@@ -177,7 +177,7 @@ def _back_test(test: dict[str, Any] | None, states: list[str]) -> list[Renderabl
     counts = [[name, *(f"{count:,.0f}" for count in test[name])] for name in ("predicted", "observed")]
     scores = ", ".join(f"{name.replace('_', ' ')} {score:.3f}" for name, score in test["brier_score"].items())
     return [
-        f"Back-test: fitted to {test['fitted_on']:,} pairs that end before {test['from_year']}, and tested on "
+        f"Back-test: fitted to {test['fitted_on']:,} pairs that end before {test['from_year']}, tested on "
         f"{test['tested_on']:,} later ones.",
         _table(TextTable(["State", *states], counts, range(1, len(states) + 1))),
         f"Brier score (lower is better): {scores}.",

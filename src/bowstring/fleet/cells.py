@@ -1,6 +1,8 @@
 """Turn a table's text into numbers and dates, and keep account of every row that is left out."""
 
+import itertools
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -13,6 +15,7 @@ from bowstring.core.validation import Settings
 from bowstring.fleet.tables import Table
 
 BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "nan", "none", "null"})
+NUMBER_FIELDS = ("size", "length", "width", "interval", "cost", "latitude", "longitude", "detour", "traffic")
 EARLIEST_YEAR, LATEST_YEAR = 1900, 2200
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
@@ -103,20 +106,17 @@ class Cells:
         return self.parsed(field, lambda text: _date(text, day_first), "is not a year or a date")
 
     def _decimal_mark(self, field: str) -> str:
+        """The mark that this column's numbers prove, or else those of the table's other columns."""
         if self.options.decimal:
             return self.options.decimal
-        # Where commas separate the cells, a point is a decimal point; a workbook stores its numbers with one.
-        usual = "." if self.table.separator in (",", None) else None
-        marked = [text for text in self.distinct(field) if "," in text or (usual is None and "." in text)]
-        unclear = None
-        for text in marked:
-            fits = [
-                mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(_DIGIT_SPACING.sub("", text))
-            ]
-            if len(fits) == 1:
+        marked = [text for text in self.distinct(field) if "," in text or "." in text]
+        unclear = next((text for text in marked if _marks_that_fit(text)), None)
+        others = (text for other in NUMBER_FIELDS if other in self for text in self.distinct(other))
+        for text in itertools.chain(marked, others) if unclear else ():
+            if len(fits := _marks_that_fit(text)) == 1:
                 return fits[0]
-            unclear = unclear or (text if fits else None)
-        if unclear and usual is None and not (self.lenient and "." in unclear):
+        # Where commas separate the cells, the mark is a point; a workbook stores its numbers with one.
+        if unclear and self.table.separator not in (",", None):
             raise self._ambiguous(field, unclear, "--decimal . or --decimal ,")
         return "."
 
@@ -141,10 +141,18 @@ class Cells:
         )
 
 
+def _bare(number: str) -> str:
+    return _DIGIT_SPACING.sub("", unicodedata.normalize("NFKC", number)).replace("\u2212", "-")
+
+
+def _marks_that_fit(text: str) -> list[str]:
+    return [mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(_bare(text))]
+
+
 def _number(text: str, mark: str) -> float:
     if mark == "." and text.replace(".", "", 1).isdecimal():  # nearly every cell, so worth its own path
         return float(text)
-    text = _DIGIT_SPACING.sub("", text).replace("\u2212", "-")
+    text = _bare(text)
     if not _WRITTEN_WITH[mark].fullmatch(text):
         raise ValueError(text)
     return float(text.replace("," if mark == "." else ".", "").replace(mark, "."))

@@ -22,7 +22,7 @@ RATING_TREATMENTS = {
 BAND_YEARS = {GOOD: 34, FAIR: 40, POOR: 26}
 BAND_LOSS = {GOOD: 2, FAIR: 35, POOR: 400}
 BAND_TREATMENTS = {
-    "repair": (720, {FAIR: GOOD}),
+    "repair": (900, {FAIR: GOOD}),
     "rehabilitate": (REHABILITATION_PER_M2, {POOR: FAIR}),
     "replace": (REPLACEMENT_PER_M2, {POOR: GOOD}),
 }

@@ -35,7 +35,7 @@ def read_inspections(
         raise UsageError(f"--file-years needs one year for each of the {len(sources)} files, in their order.")
     scales, frames, files = [], [], []
     for source, year in itertools.zip_longest(sources, file_years):
-        records = Records(source, options, "change", class_by)
+        records = Records(source, options, "fit", class_by)
         scale, frame = _pair_rows(records) if "before" in records else _dated_rows(records, year)
         frame["class"] = records.classes()
         records.require_rows()

@@ -1,14 +1,15 @@
 """A fleet as it stands today, and its summary in good, fair and poor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bowstring.core.errors import UsageError
 from bowstring.core.validation import validated
 from bowstring.fleet.cells import account
-from bowstring.fleet.records import RecordOptions, Records, code
+from bowstring.fleet.records import Purpose, RecordOptions, Records, code
 from bowstring.fleet.scales import BANDS, POOR, THREE_STATES, Scale
 from bowstring.fleet.tables import Source
 
@@ -27,6 +28,17 @@ class Inventory:
     columns: dict[str, str]
     """The column that each field was read from."""
     notes: list[str]
+
+    def on(self, scale: Scale) -> "Inventory":
+        """With its conditions put on a model's scale."""
+        if (states := self.scale.onto(scale)) is None:
+            raise UsageError(
+                f"{self.name} gives conditions as {', '.join(self.scale.states)}, but the model has "
+                f"{', '.join(scale.states)}. Use a model with the file's states, or leave --model out."
+            )
+        return replace(
+            self, scale=scale, bridges=self.bridges.assign(condition=states[self.bridges["condition"]])
+        )
 
     def summary(self) -> dict[str, Any]:
         band = np.array(self.scale.bands)[self.bridges["condition"]]
@@ -51,14 +63,20 @@ class Inventory:
 
 def summary(source: Source, **options: Any) -> dict[str, Any]:
     """Good, fair and poor by count and by deck area. `options` are the fields of `RecordOptions`."""
-    return read_inventory(source, validated(RecordOptions, options, "fleet summary")).summary()
+    return read_inventory(
+        source, validated(RecordOptions, options, "fleet summary"), purpose="summary"
+    ).summary()
 
 
 def read_inventory(
-    source: Source, options: RecordOptions, scale: Scale | None = None, class_by: str | None = None
+    source: Source,
+    options: RecordOptions,
+    scale: Scale | None = None,
+    class_by: str | None = None,
+    purpose: Purpose = "plan",
 ) -> Inventory:
     """`scale` is the one to expect if the options name none."""
-    records = Records(source, options, "size", class_by)
+    records = Records(source, options, purpose, class_by)
     scale, condition = records.condition(options.scale() or scale)
     names = zip(records.text("name"), records.text("crosses"), strict=True)
     bridges = pd.DataFrame(

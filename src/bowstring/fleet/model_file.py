@@ -199,7 +199,11 @@ def _for_people(value: Any) -> Any:
 
 def model_entries(source: str | Path | Mapping[str, Any] | None) -> dict[str, Any]:
     """What a model file, or a mapping in its place, says."""
-    return _spelled_plainly(read_yaml(source) if isinstance(source, str | Path) else source or {})
+    if not isinstance(source, str | Path):
+        return _spelled_plainly(source or {})
+    if not (entries := read_yaml(source)):
+        raise UsageError(f"{source} is empty. Leave --model out to plan with the default model.")
+    return _spelled_plainly(entries)
 
 
 def stated_scale(entries: Mapping[str, Any], source: str) -> Scale | None:

@@ -4,6 +4,8 @@ A planner is a table `[year, group, state, treatment]` of what work is worth, in
 its cost. Only differences within a state matter. The allocator turns it into a year's work.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bowstring.envs.maintenance_model import NOTHING
@@ -14,7 +16,7 @@ from bowstring.fleet.scales import GOOD
 from bowstring.fleet.simulation import simulate
 
 HEAD_STARTS = (0.0, 0.05, 0.2)
-TRIAL_FUTURES, TRIAL_BRIDGES = 100, 200_000
+TRIAL_YEARS, TRIAL_FUTURES, TRIAL_BRIDGES = 30, 100, 200_000
 
 
 def do_nothing(problem: Problem) -> np.ndarray:
@@ -70,6 +72,10 @@ def tuned_optimised(problem: Problem, prices: Prices, seed: int) -> np.ndarray:
     futures = min(TRIAL_FUTURES, TRIAL_BRIDGES // len(problem.model.size))
     if futures == 0:  # in a fleet this large, no one bridge matters
         return tables[0]
+    # The trial's length is fixed, so that the horizon cannot sway the choice.
+    trial = replace(
+        problem, portfolio=replace(problem.portfolio, years=min(TRIAL_YEARS, problem.model.years))
+    )
     return min(
-        tables, key=lambda worth: simulate(problem, prices, worth, futures, seed + 1).cost_without_luck.mean()
+        tables, key=lambda worth: simulate(trial, prices, worth, futures, seed + 1).cost_without_luck.mean()
     )

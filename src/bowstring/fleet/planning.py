@@ -87,7 +87,8 @@ def _dollars(text: str) -> list[float]:
         [text.replace(",", "")] if re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d*)?[a-z]*", text) else text.split(",")
     )
     found = [re.fullmatch(r"\s*(-?[\d.]+(?:e[-+]?\d+)?)\s*([a-z]*)\s*", part) for part in parts if part]
-    if not all(amount and amount[2] in MULTIPLES and not re.match(r"0\d", amount[1]) for amount in found):
+    decimal_comma = len(parts) > 1 and re.search(r"(^|,)[1-9]\d{0,2},\d", text)  # 1,5M is not $1 and then $5M
+    if decimal_comma or not all(amount and amount[2] in MULTIPLES for amount in found):
         raise ValueError("Write dollars as in 30e6, 30M or 30000000")
     return [float(amount[1]) * MULTIPLES[amount[2]] for amount in found if amount]
 
@@ -230,11 +231,12 @@ def _read(
 ) -> tuple[Inventory, Portfolio]:
     name = str(model) if isinstance(model, str | Path) else "the model"
     entries = model_entries(model.model.model_dump(exclude_none=True) if isinstance(model, Fit) else model)
+    entries |= given.model_dump(include={"fair_from", "poor_from"}, exclude_none=True)
     class_by = str(entries["class_by"]) if entries.get("classes") and entries.get("class_by") else None
     inventory = read_inventory(source, given, stated_scale(entries, name), class_by)
     assumptions = complete_model(entries, inventory.scale, name)
     reading = TableOptions(decimal=given.decimal)
-    return inventory, make_portfolio(
+    return inventory.on(assumptions.scale), make_portfolio(
         inventory, assumptions, given.years, commit, exclude, given.start_year, reading
     )
 

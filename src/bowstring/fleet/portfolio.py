@@ -87,15 +87,11 @@ def make_portfolio(
     start_year: int | None = None,
     options: TableOptions | None = None,
 ) -> Portfolio:
-    states = inventory.scale.onto(assumptions.scale)
-    if states is None:
-        raise UsageError(
-            f"{inventory.name} gives conditions as {', '.join(inventory.scale.states)}, but the model has "
-            f"{', '.join(assumptions.states)}. Use a model with the file's states, or leave --model out."
-        )
     notes: list[str] = []
-    bridges = inventory.bridges.sort_values(["area", "bridge"], ascending=[False, True], ignore_index=True)
-    bridges["state"] = states[bridges["condition"]]
+    bridges = inventory.on(assumptions.scale).bridges.sort_values(
+        ["area", "bridge"], ascending=[False, True], ignore_index=True
+    )
+    bridges["state"] = bridges.pop("condition")
     bridges["kind"] = _kinds(bridges, assumptions, notes)
     bridges["weight"] = _weights(bridges, assumptions, inventory.name, notes)
 

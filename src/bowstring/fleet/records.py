@@ -12,7 +12,7 @@ from bowstring.core.errors import UsageError, suggestion
 from bowstring.fleet import columns
 from bowstring.fleet.cells import BLANKS, Cells, TableOptions, full_year
 from bowstring.fleet.columns import COMPONENTS, metres_in, plain
-from bowstring.fleet.scales import NBI_RATINGS, THREE_STATES, Scale, make_scale, state_key
+from bowstring.fleet.scales import BANDS, NBI_RATINGS, THREE_STATES, Scale, make_scale, state_key
 from bowstring.fleet.tables import Source, read_table
 
 MAX_AREA = 10_000_000  # m2; the largest real decks are a twentieth of this
@@ -28,6 +28,9 @@ OWNERS = {
 }  # fmt: skip
 MATERIALS = {"prestressed": "56", "concrete": "12", "steel": "34", "timber": "7", "masonry": "8"}
 ON_NHS = {**dict.fromkeys(("1", "y", "yes", "true", "x"), 1), **dict.fromkeys(("0", "n", "no", "false"), 0)}
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal", "sum"})
+Purpose = Literal["summary", "fit", "plan"]
+ONLY_FOR_PLANS = ("name", "crosses", "latitude", "longitude", "traffic", "detour")
 CLASS_FIELDS = ("material", "owner", "county", "nhs", "state_code")
 INVENTORY_FIELDS = tuple(
     field for field in columns.FIELDS if field not in ("before", "after", "interval", "treatment", "cost")
@@ -91,14 +94,14 @@ class Records(Cells):
         self,
         source: Source,
         options: RecordOptions,
-        needs: Literal["size", "change"],
+        purpose: Purpose,
         class_by: str | None = None,
     ) -> None:
         self.class_field = class_by and class_by.lower()
         if class_by and self.class_field not in CLASS_FIELDS:
             self.class_field = "class"
             options = options.model_copy(update={"columns": {"class": class_by, **options.columns}})
-        table = read_table(source, lambda header: _choose(header, options, needs), options.sheet)
+        table = read_table(source, lambda header: _choose(header, options, purpose), options.sheet)
         super().__init__(table, options, lenient=columns.is_published(table.header.get("id", "")))
         self.options: RecordOptions = options
         self.notes: list[str] = []
@@ -106,6 +109,9 @@ class Records(Cells):
         self.leave_out(under, "a route under a bridge, not a bridge (item 5A)")
         if "before" not in self:
             self.leave_out(self.map("id", lambda text: text.lower() in BLANKS, bool), "no id")
+        self.leave_out(
+            self.map("id", lambda text: text.lower().rstrip(":") in TOTALS, bool), "a row of totals"
+        )
         self._filter("owner", options.owner, self.map("owner", code, object), self.owners())
         self._filter("county", options.county, self.map("county", code, object), self.text("county_name"))
         self._filter("state_code", options.state_code, self.map("state_code", code, object))
@@ -133,18 +139,20 @@ class Records(Cells):
             chosen += matches
         self.leave_out(~np.any([pd.Index(column).isin(chosen) for column in names], axis=0), f"not in {flag}")
 
-    def conditions(self, scale: Scale | None, *fields: str) -> tuple[Scale, list[np.ndarray]]:
-        """The scale that `fields` are on, and their positions on it, NaN where blank."""
-        if scale is None or scale.is_nbi or scale == THREE_STATES or self.lenient:
-            scale = self._standard_scale(fields, stated=scale is not None)
-        problem = f"is not one of {', '.join(scale.states)}. Give your scale, best first, with --states"
+    def conditions(self, stated: Scale | None, *fields: str) -> tuple[Scale, list[np.ndarray]]:
+        """The positions of `fields`, NaN where blank, on the `stated` scale if they fit it or else their own."""
+        own = stated and not (stated.is_nbi or stated.states == BANDS or self.lenient)
+        scale = stated if stated and own else self._standard_scale(fields, stated is not None)
+        onto = scale.onto(stated) if stated else None
+        advice = f"is not one of {', '.join(scale.states)}. Give your scale, best first, with --states"
 
         def read(text: str) -> float:
-            return np.nan if text.upper() == "N" and "N" not in scale.states else scale.position(text)
+            if text.upper() == "N" and "N" not in scale.states:
+                return np.nan
+            return scale.position(text) if onto is None else onto[scale.position(text)]
 
-        return scale, [
-            self.parsed(field, read, "is no rating" if self.lenient else problem) for field in fields
-        ]
+        positions = [self.parsed(field, read, "is no rating" if self.lenient else advice) for field in fields]
+        return stated if stated and onto is not None else scale, positions
 
     def _standard_scale(self, fields: Sequence[str], stated: bool) -> Scale:
         keys = {state_key(text) for field in fields for text in self.distinct(field)}
@@ -238,9 +246,9 @@ class Records(Cells):
             raise UsageError(f"No row of {self.table.name} can be used: {'; '.join(told)}.")
 
 
-def _choose(header: list[str], options: RecordOptions, needs: str) -> dict[str, int]:
+def _choose(header: list[str], options: RecordOptions, purpose: Purpose) -> dict[str, int]:
     pair_fields = ("before", "after", "interval")
-    found = columns.locate(header, INVENTORY_FIELDS + pair_fields * (needs == "change"), options.columns)
+    found = columns.locate(header, INVENTORY_FIELDS + pair_fields * (purpose == "fit"), options.columns)
     if all(field in found for field in pair_fields):
         return found
 
@@ -251,7 +259,7 @@ def _choose(header: list[str], options: RecordOptions, needs: str) -> dict[str, 
     def preferred(*fields: str) -> bool:
         return any(field in options.columns for field in fields)
 
-    drop(*pair_fields)
+    drop(*pair_fields, *ONLY_FOR_PLANS * (purpose != "plan"))
     # The parts of a value are used before a column that claims to hold it, but only when all are there.
     if preferred(*COMPONENTS) or (set(COMPONENTS) <= found.keys() and not preferred("condition")):
         drop("condition")
@@ -266,11 +274,11 @@ def _choose(header: list[str], options: RecordOptions, needs: str) -> dict[str, 
     has = {
         "id": "id" in found,
         "condition": bool(found.keys() & {"condition", *COMPONENTS}),
-        "size": needs != "size" or "size" in found or {"length", "width"} <= found.keys(),
+        "size": purpose == "fit" or "size" in found or {"length", "width"} <= found.keys(),
     }
     if absent := [field for field in has if not has[field]]:
         remedy = f" Name yours with --columns {' '.join(f'{field}=NAME' for field in absent)}"
-        pairs = ". Inspection pairs need before, after and interval." * (needs == "change")
+        pairs = ". Inspection pairs need before, after and interval." * (purpose == "fit")
         raise columns.missing(header, f"{' or '.join(absent)} column", remedy + pairs)
     return found
 

@@ -46,7 +46,7 @@ class Scale(NamedTuple):
 
 def state_key(text: str) -> str:
     """`7`, `07`, `7.0` and `7 - Good` are one state; so are `G`, `good` and `GOOD`."""
-    if number := re.fullmatch(r"(\d+)(?:[.,]0*|\s*[-:(]\s*[A-Za-z].*)?", text.strip()):
+    if number := re.fullmatch(r"(\d+)(?:[.,]?0*[eE]\+?0+|[.,]0*|\s*[-:(]\s*[A-Za-z].*)?", text.strip()):
         return str(int(number[1]))
     key = "".join(text.split()).casefold() if re.search(r"\d|[-+]\s*$|^-", text) else plain(text) or text
     return {"good": "g", "fair": "f", "poor": "p"}.get(key, key)

@@ -2,8 +2,9 @@
 
 import csv
 import itertools
-import operator
 import zipfile
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from bowstring.core.errors import UsageError
 MAX_BYTES = 1_500_000_000
 MAX_WORKBOOK_BYTES = 500_000_000  # once unzipped
 MAX_ROWS = 2_500_000
+BATCH_ROWS = 40  # few enough to stay in the processor's cache
 HEADER_ROWS = 50
 HEADER_CHARACTERS = 200_000
 SEPARATORS = ",;\t|"
@@ -146,27 +148,50 @@ def _find_header(name: str, rows: Iterable[tuple[Any, list[str]]], choose: Choos
 def _collect(name: str, rows: Iterator[Row], choose: Chooser, separator: str | None = None) -> Table:
     _, header = _find_header(name, itertools.islice(rows, HEADER_ROWS), choose)
     positions, width = choose(header), len(header)
-    pick = operator.itemgetter(*positions.values())
+    columns = {field: _Column() for field in positions}
     numbers: list[int] = []
-    picked, overlong = [], []
-    for number, cells in rows:
-        if len(cells) > width and separator:
-            cells = _rejoin_quoted(cells, separator)
-        if not any(map(str.strip, cells)):
-            continue
-        if len(numbers) == MAX_ROWS:
+    overlong: list[bool] = []
+    filled = (
+        (number, _squared(cells, width, separator)) for number, cells in rows if any(map(str.strip, cells))
+    )
+    while batch := list(itertools.islice(filled, BATCH_ROWS)):
+        numbers += (number for number, _ in batch)
+        overlong += (len(cells) > width for _, cells in batch)
+        if len(numbers) > MAX_ROWS:
             raise UsageError(f"{name} is over the limit of {MAX_ROWS:,} rows.")
-        numbers.append(number)
-        overlong.append(any(map(str.strip, cells[width:])))
-        picked.append(pick(cells if len(cells) >= width else cells + [""] * width))
-    grid = np.array(picked, dtype=object).reshape(len(picked), len(positions))
-    table = pd.DataFrame({field: _tidy(grid[:, at]) for at, field in enumerate(positions)}, index=numbers)
+        for field, at in positions.items():
+            columns[field].extend([cells[at] for _, cells in batch])
+    table = pd.DataFrame({field: column.trimmed() for field, column in columns.items()}, index=numbers)
     names = {field: header[at] for field, at in positions.items()}
     # Files that were joined end to end repeat their header.
     data = ~np.all([table[field] == names[field] for field in names], axis=0)
     if not data.any():
         raise UsageError(f"{name} has a header but no rows.")
     return Table(name, names, table[data], np.array(overlong)[data], separator)
+
+
+class _Column:
+    """Each distinct text is kept once, which is what lets a national file fit in little memory."""
+
+    def __init__(self) -> None:
+        self.texts: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+        self.codes = array("i")
+
+    def extend(self, cells: list[str]) -> None:
+        self.codes.extend(map(self.texts.__getitem__, cells))
+
+    def trimmed(self) -> pd.Categorical:
+        merged, texts = pd.factorize(np.array([_trimmed(text) for text in self.texts], dtype=object))
+        return pd.Categorical.from_codes(merged[np.array(self.codes, int)], pd.Index(texts, dtype=object))
+
+
+def _squared(cells: list[str], width: int, separator: str | None) -> list[str]:
+    """As many cells as the header has, unless there is text beyond them."""
+    if len(cells) == width:
+        return cells
+    if len(cells) > width and separator:
+        cells = _rejoin_quoted(cells, separator)
+    return cells if any(map(str.strip, cells[width:])) else (cells + [""] * width)[:width]
 
 
 def _rejoin_quoted(cells: list[str], separator: str) -> list[str]:
@@ -179,12 +204,6 @@ def _rejoin_quoted(cells: list[str], separator: str) -> list[str]:
         else:
             joined.append(cell)
     return joined
-
-
-def _tidy(column: np.ndarray) -> pd.Categorical:
-    codes, distinct = pd.factorize(column)
-    merged, texts = pd.factorize(np.array([_trimmed(text) for text in distinct], dtype=object))
-    return pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object), validate=False)
 
 
 def _trimmed(text: str) -> str:

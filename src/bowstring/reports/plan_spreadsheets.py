@@ -1,6 +1,5 @@
 """A plan as a workbook and as CSV. Text from the inventory never becomes a formula."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +68,10 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
     bold, wrapped = Font(bold=True), Alignment(wrap_text=True, vertical="top")
 
     def cell(value: Any, number_format: str | None = None, heading: bool = False) -> Any:
+        if pd.isna(value) or value == "":
+            return None
         if not isinstance(value, str):
-            written = WriteOnlyCell(sheet, None if pd.isna(value) else value)
+            written = WriteOnlyCell(sheet, value)
             if number_format:
                 written.number_format = number_format
             return written
@@ -85,8 +86,7 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
         return written
 
     sheet.append([cell(name.replace("_", " ").capitalize(), heading=True) for name in shown])
-    rows: Iterable[tuple] = shown.itertuples(index=False)
-    for row in rows:
+    for row in shown.itertuples(index=False):
         sheet.append(list(map(cell, row, formats)))
     if len(table) > len(shown):
         sheet.append(

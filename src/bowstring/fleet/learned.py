@@ -1,0 +1,159 @@
+"""The `learned` planner: the library's categorical DQN, trained on simulated years under the budget.
+
+It never sees the linear programme. Each round, the allocator runs the fleet on the agent's values, and the
+value per dollar at which each year's money ran out becomes that year's price. The agent then trains on years
+of the maintenance environment in which work pays that price as well as its cost.
+"""
+
+from functools import partial
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from bowstring.agents.dqn import DQN
+from bowstring.agents.off_policy import State
+from bowstring.core.actions import Choices
+from bowstring.core.block import Block, Lens
+from bowstring.core.moments import Normaliser
+from bowstring.core.observations import Layout, Observation
+from bowstring.core.schedules import Clock
+from bowstring.core.task import Task
+from bowstring.core.transition import Transition
+from bowstring.envs.maintenance import FleetState, MaintenanceEnv
+from bowstring.envs.maintenance_model import MaintenanceModel
+from bowstring.fleet import exact
+from bowstring.fleet.allocator import cut_off
+from bowstring.fleet.portfolio import WEIGHT_RANGE
+from bowstring.fleet.problem import Problem
+from bowstring.fleet.simulation import run_years
+
+ROUNDS = 40
+UPDATES_A_ROUND = 400
+ASSETS_A_ROUND = 50_000
+PRICE_STEP = 0.5
+FLEET_FUTURES, FLEET_BRIDGES = 8, 100_000
+AGENT = {
+    "distribution": "categorical",
+    "n_atoms": 41,
+    "dueling": True,
+    "double": True,
+    "batch_size": 256,
+    "lr": "3e-3:0",
+    "tau": 0.1,
+}
+
+
+def learned(problem: Problem, risk: float | None, seed: int) -> np.ndarray:
+    """With `risk`, a treatment's value is the mean of that worst share of the bridge's own futures."""
+    model, unit = _model_to_learn(problem), _worst_cost(problem.model)
+    groups, states, treatments = model.eligible.shape[1:]
+    every_case = Observation(
+        jnp.asarray(exact.observations(model)).reshape(model.years * groups * states, -1),
+        mask=jnp.asarray(model.eligible).reshape(-1, treatments),
+    )
+    features, lanes = every_case.values.shape[1], model.years * len(model.size)
+    layout = Layout((0,) * features, (0.0,) * features, (1.0,) * features, mask_size=treatments)
+    task = Task(layout, Choices((treatments,)), lanes)
+    agent = DQN(
+        **AGENT,
+        gamma=model.discount,
+        risk=risk,
+        v_min=-2.0,  # the worst loss, and a charge as large
+        v_max=0.0,
+        buffer_size=lanes,  # experience at older prices would mislead
+        learning_starts=0,
+        gradient_steps=UPDATES_A_ROUND,
+    ).fitted(task)
+    lens = Lens(Normaliser.start(layout, every_case, enabled=False))
+    key, random = jax.random.key(seed), np.random.default_rng([seed, ROUNDS])
+    state, price = agent.init(task, key), np.zeros(len(problem.budget))
+    for round_ in range(ROUNDS):
+        charge = model.charge + problem.budget_charge(price * problem.present_value)
+        # Work charged more than the worst loss is never chosen, so the excess need not stretch the atoms.
+        excess = np.maximum(charge - unit[:, None], 0)
+        env = MaintenanceEnv(model._replace(charge=charge - excess))
+        clock = Clock(jnp.int32(round_ + 1), jnp.float32(round_ / ROUNDS), key)
+        state, scores = _train(agent, state, env, lens, clock, every_case)
+        values = np.asarray(scores, float).reshape(model.eligible.shape) * unit[:, None, None]
+        rationed = price[: model.years, None, None] * problem.payments[..., 0]  # the allocator's to charge
+        worth = values + (rationed - excess)[:, :, None]
+        price[: model.years] += PRICE_STEP * (_cut_offs(problem, worth, random) - price[: model.years])
+    return worth
+
+
+def _worst_cost(model: MaintenanceModel) -> np.ndarray:
+    """`[group]`: the unit of reward, which is the cost of a square metre left in the worst state."""
+    years = (model.discount ** np.arange(model.years)).sum()
+    left = model.discount**model.years * model.final_value.min(axis=1)
+    return np.maximum(-(years * model.weight * model.benefit.min() + left), 1.0)
+
+
+def _model_to_learn(problem: Problem) -> MaintenanceModel:
+    """The same model with equally many assets in each group and state, and all that sets groups apart."""
+    model = problem.model
+    groups, states = model.final_value.shape
+    copies = max(1, ASSETS_A_ROUND // (model.years * groups * states))
+    group, state = np.indices((copies, groups, states))[1:].reshape(2, -1)
+    kind = problem.portfolio.bridges["kind"].to_numpy()[problem.edges[:-1]]
+    traits = np.c_[
+        np.interp(np.log(model.weight), np.log(WEIGHT_RANGE), (0, 1)),
+        kind[:, None] == np.unique(kind),
+        model.eligible.any(axis=2).mean(axis=0),
+        problem.share_paid_at_once.mean(axis=0),
+    ]
+    return model._replace(
+        traits=traits, size=1 / _worst_cost(model)[group], group=group, start=np.eye(states)[state]
+    )
+
+
+@eqx.filter_jit
+def _train(
+    agent: DQN, state: State, env: MaintenanceEnv, lens: Lens, clock: Clock, every_case: Observation
+) -> tuple[State, Array]:
+    """One round: a fresh year of experience from every year, group and state, then the new action values."""
+    years_key, learn_key = jax.random.split(jax.random.fold_in(clock.key, clock.step))
+    keys = jax.random.split(years_key, env.model.years)
+    by_year = jax.vmap(partial(_one_year, env))(jnp.arange(env.model.years), keys)
+    steps = jax.tree.map(lambda leaf: leaf.reshape(1, -1, *leaf.shape[2:]), by_year)
+    state, _ = agent.learn(state, Block(steps, lens, clock.step - 1, clock), learn_key)
+    policy = agent.policy(state)
+    return state, policy.score(policy.predict(every_case))
+
+
+def _one_year(env: MaintenanceEnv, year: Array, key: PRNGKeyArray) -> Transition:
+    """Each asset tries an eligible treatment at random."""
+    action_key, step_key = jax.random.split(key)
+    model = env.model
+    before = FleetState(model.start.argmax(-1), year)
+    allowed = model.eligible[year, model.group, before.condition]
+    action = jax.random.categorical(action_key, jnp.where(allowed, 0.0, -jnp.inf))
+    after, outcome = env.step(before, action, step_key)
+    ended = jnp.broadcast_to(outcome.terminated, action.shape)
+    return Transition(
+        observation=Observation(model.observe(year, model.group, before.condition), mask=allowed),
+        action=action[:, None],
+        reward=jnp.asarray(outcome.reward),
+        next_observation=Observation(
+            outcome.observation, mask=model.eligible[after.year, model.group, after.condition]
+        ),
+        terminated=ended,
+        truncated=jnp.zeros_like(ended),
+    )
+
+
+def _cut_offs(problem: Problem, worth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """`[year]`: the value per dollar at which the money runs out, in the mean of a few simulated futures."""
+    model = problem.model
+    futures = int(np.clip(FLEET_BRIDGES // len(model.size), 1, FLEET_FUTURES))
+    room = np.tile(problem.budget - problem.reserved, (futures, 1))
+    held, years, found = exact.starting_size(model), run_years(problem, worth, room, random), []
+    for year in range(model.years):
+        found.append(cut_off(problem, year, worth[year], held, room[:, year].mean()))
+        changes = next(years)
+        group, moved = model.group[changes.asset], model.size[changes.asset] / futures
+        np.add.at(held, (group, changes.reached), moved)
+        np.add.at(held, (group, changes.state), -moved)
+    return np.array(found)

@@ -3,20 +3,26 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import Field
 
 from bowstring.core.errors import UsageError
-from bowstring.core.files import replacing, writing_to
-from bowstring.core.validation import Count, Settings, validated
+from bowstring.core.files import locked, replacing, writing_to
+from bowstring.core.validation import CUSTOM, Count, Settings, validated
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 MANIFEST = "study.json"
 OUTCOME = "outcome.json"
 MAX_RUNS = 100_000
 MAX_JSON_BYTES = 100_000_000
+FORMULA_STARTS = tuple("=+-@\t\r")
 
 Document = TypeVar("Document", bound=Settings)
 
@@ -27,9 +33,17 @@ class Configuration(Settings):
     env: str
     variant: str
     agent: str
+    env_id: str = ""
+    exact: bool = False
+    """Whether its runs are scored exactly."""
     seeds: list[Annotated[int, Field(ge=0)]]
     settings: dict[str, Any]
     """Every setting of the runs and their agent as it was resolved, apart from the seed."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What two runs must share to count as seeds of the same thing."""
+        return {"agent": self.agent, "env": self.env_id, **self.settings, "exact scoring": self.exact}
 
 
 class Manifest(Settings):
@@ -39,7 +53,7 @@ class Manifest(Settings):
 
 
 class Outcome(Settings):
-    """What became of one run. It has a score or an error."""
+    """What became of one run. It has a score or an error, unless it was stopped early on purpose."""
 
     score: float | None = None
     exact: bool = False
@@ -73,8 +87,48 @@ class StudyFolder:
         refuse_too_many(sum(len(each.seeds) for each in manifest.configurations))
         return manifest
 
-    def write_manifest(self, manifest: Manifest) -> None:
-        write_document(self.path / MANIFEST, manifest)
+    def extend_manifest(self, asked: Manifest) -> None:
+        """A study can gain seeds, variants and environments, or be run in part. Nothing in it can change."""
+        if not self.holds_study:
+            return write_document(self.path / MANIFEST, asked)
+        saved = self.read_manifest()
+        old, new = ({(each.env, each.variant): each for each in one.configurations} for one in (saved, asked))
+        if not (old.keys() <= new.keys() or new.keys() <= old.keys()):
+            env, variant = next(key for key in old if key not in new)
+            raise UsageError(
+                f"{self.path} holds another study, with {variant} on {env}. Choose another --out."
+            )
+        for key in filter(old.__contains__, list(new)):
+            refuse_changes(
+                self.path,
+                f"{key[1]} on {key[0]}",
+                old[key].facts | {"score_episodes": saved.score_episodes},
+                new[key].facts | {"score_episodes": asked.score_episodes},
+            )
+            new[key] = new[key].model_copy(update={"seeds": sorted({*old[key].seeds, *new[key].seeds})})
+        merged = list((new if len(new) > len(old) else old | new).values())
+        refuse_too_many(sum(len(each.seeds) for each in merged))
+        return write_document(self.path / MANIFEST, asked.model_copy(update={"configurations": merged}))
+
+
+@contextmanager
+def claimed(folder: Path, marker: str) -> Iterator[None]:
+    """Hold `folder` against other processes. It must be empty, or have the file `marker` from last time."""
+    with writing_to(folder):
+        is_used = folder.exists() and (folder.is_file() or any(folder.glob("[!.]*")))
+        if is_used and not (folder / marker).is_file():
+            raise UsageError(f"{folder} is in use for something else. Choose another --out.")
+    with locked(folder):
+        yield
+
+
+def refuse_changes(folder: Path, subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    for name in {**new, **old}:
+        if old.get(name) != new.get(name):
+            raise UsageError(
+                f"{folder} holds {subject} with {name} {old.get(name)!s:.80}, and this asks for "
+                f"{new.get(name)!s:.80}. Choose another --out."
+            )
 
 
 def read_outcome(run: Path) -> Outcome | None:
@@ -94,6 +148,11 @@ def refuse_too_many(runs: int) -> None:
         raise UsageError(f"This study has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it.")
 
 
+def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as they come back from a JSON file."""
+    return json.loads(json.dumps(values, default=lambda value: getattr(value, "tolist", lambda: CUSTOM)()))
+
+
 def read_document(file: Path, model: type[Document]) -> Document:
     try:
         if file.stat().st_size > MAX_JSON_BYTES:
@@ -109,6 +168,14 @@ def read_document(file: Path, model: type[Document]) -> Document:
 
 def write_document(file: Path, document: Settings) -> None:
     write_text(file, document.model_dump_json(indent=1) + "\n")
+
+
+def write_table(file: Path, table: "pd.DataFrame") -> None:
+    """CSV in which no text can be taken for a spreadsheet's formula."""
+    inert = table.map(
+        lambda cell: f"'{cell}" if isinstance(cell, str) and cell[:1] in FORMULA_STARTS else cell
+    )
+    write_text(file, inert.to_csv(index=False, lineterminator="\n"))
 
 
 def write_text(file: Path, text: str) -> None:

@@ -10,10 +10,11 @@ import pandas as pd
 
 from bowstring.core.errors import UsageError
 from bowstring.studies import verdicts
-from bowstring.studies.folder import Outcome, StudyFolder, read_outcome
+from bowstring.studies.folder import Outcome, StudyFolder, read_outcome, write_table
 from bowstring.studies.statistics import iqm_interval, mean_interval
 
 MEASURES = ("score", "recent_return", "steps", "seconds", "steps_to_threshold", "seconds_to_threshold")
+TABLES = ("summary", "pairs", "results")
 CURVE = ("step", "seconds", "return")
 
 
@@ -84,13 +85,18 @@ class Study:
         values = np.concatenate([np.empty((0, len(CURVE))), *logs])
         return names.reset_index(drop=True).join(pd.DataFrame(values, columns=CURVE).astype({"step": int}))
 
+    def write_tables(self) -> None:
+        assert self.folder
+        for name in TABLES:
+            write_table(self.folder / f"{name}.csv", getattr(self, name))
+
     def detach(self) -> None:
         """Take in all that is still on disk, ahead of the folder's removal."""
         self.curves = self.curves
         self.folder = self.results["folder"] = None
 
     def to_dict(self) -> dict[str, Any]:
-        tables = {name: getattr(self, name).to_dict("records") for name in ("summary", "pairs", "results")}
+        tables = {name: getattr(self, name).to_dict("records") for name in TABLES}
         return {"out": self.folder, "verdicts": self.verdicts, **tables}
 
     def __repr__(self) -> str:

@@ -96,6 +96,8 @@ def _connect(ray: ModuleType, address: str) -> None:
         raise UsageError(
             f"No Ray cluster answers at {address}: {error}\nStart one with: ray start --head"
         ) from error
+    except (RuntimeError, ray.exceptions.RayError) as error:  # such as another version of Ray or Python
+        raise UsageError(f"Cannot join the Ray cluster at {address}: {error}") from error
 
 
 def _run_elsewhere(job: Job, contents: list[Files]) -> tuple[list[Outcome], list[Files]]:

@@ -4,7 +4,7 @@ seeds: 10
 preset: false
 
 variants:
-  epsilon-greedy: {bonus: null}
+  epsilon-greedy: {bonus: none}
   counts: {bonus: count}
 
 envs:

@@ -45,7 +45,11 @@ def entrants_of(design: Design) -> list[Entrant]:
 
 
 def checked_recipe(cell: Cell) -> Recipe:
-    settings, place = dict(cell.settings), f"{cell.variant} on {cell.env_label}"
+    # YAML has no `none`, but that is how flags and labels spell it.
+    settings = {
+        name: None if str(value).lower() == "none" else value for name, value in cell.settings.items()
+    }
+    place = f"{cell.variant} on {cell.env_label}"
     if "seed" in settings:
         raise UsageError("A study sets each run's seed. Give seeds: a count, or a list such as [3, 4].")
     preset = validated(_Preset, {"preset": settings.pop("preset", True)}, place).preset

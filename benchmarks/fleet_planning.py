@@ -1,6 +1,6 @@
 """The figures of docs/bridge-reference.md: how close each planner comes to the bound, and how long it takes.
 
-    python benchmarks/fleet_planning.py --inventory DE25.txt --model benchmark.yaml
+    python benchmarks/fleet_planning.py --inventory DE25.txt --model test-model.yaml
 
 Every run is the `bowstring` command in a process of its own, from start to written report.
 """

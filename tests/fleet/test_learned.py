@@ -10,8 +10,9 @@ STATES = ["good", "fair", "poor"]
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    monkeypatch.setattr(learned, "ROUNDS", 12)
-    monkeypatch.setattr(learned, "UPDATES_A_ROUND", 100)
+    monkeypatch.setattr(learned, "ROUNDS", 10)
+    monkeypatch.setattr(learned, "SETTLING_ROUNDS", 6)
+    monkeypatch.setattr(learned, "UPDATES_A_ROUND", 60)
     monkeypatch.setattr(learned, "ASSETS_A_ROUND", 6000)
 
 

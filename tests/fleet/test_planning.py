@@ -137,7 +137,7 @@ def test_the_chance_of_breaking_the_nhs_limit_by_hand(simple_model):
 
 
 def test_the_sweep_finds_the_budget_that_keeps_the_limit(simple_model):
-    """Two of three poor bridges must go in the first year, at $1,500 each. Nothing wears, so none is needed to hold."""
+    """Two of three poor bridges must go at once, at $1,500 each. Nothing wears, so holding on is free."""
     table = poor_bridges(10, 10, 10, 80, nhs="yes")
     table.loc[3, "condition"] = "good"
     sweep = fleet.plan(table, 100, simple_model, **{**QUICK, "sweep": True, "years": 5}).sweep

@@ -5,6 +5,8 @@ value per dollar at which each year's money ran out becomes that year's price. T
 of the maintenance environment in which work pays that price as well as its cost.
 """
 
+import itertools
+from collections.abc import Iterator
 from functools import partial
 
 import equinox as eqx
@@ -19,51 +21,62 @@ from bowstring.core.actions import Choices
 from bowstring.core.block import Block, Lens
 from bowstring.core.moments import Normaliser
 from bowstring.core.observations import Layout, Observation
-from bowstring.core.schedules import Clock
+from bowstring.core.schedules import Clock, Schedule
 from bowstring.core.task import Task
 from bowstring.core.transition import Transition
 from bowstring.envs.maintenance import FleetState, MaintenanceEnv
-from bowstring.envs.maintenance_model import MaintenanceModel
+from bowstring.envs.maintenance_model import NOTHING, MaintenanceModel
 from bowstring.fleet import exact
 from bowstring.fleet.allocator import cut_off
+from bowstring.fleet.planners import best_in_trial
 from bowstring.fleet.portfolio import WEIGHT_RANGE
+from bowstring.fleet.prices import at_prices
 from bowstring.fleet.problem import Problem
 from bowstring.fleet.simulation import run_years
 
-ROUNDS = 40
+ROUNDS, SETTLING_ROUNDS, AVERAGED = 40, 16, 3
 UPDATES_A_ROUND = 400
-ASSETS_A_ROUND = 50_000
+ASSETS_A_ROUND = 200_000
+IDLE_ODDS = 3.0  # doing nothing is tried more often, as every gain is measured against it
 PRICE_STEP = 0.5
 FLEET_FUTURES, FLEET_BRIDGES = 8, 100_000
-AGENT = {
-    "distribution": "categorical",
-    "n_atoms": 41,
-    "dueling": True,
-    "double": True,
-    "batch_size": 256,
-    "lr": "3e-3:0",
-    "tau": 0.1,
-}
+# The mean survives projection onto few atoms, but a tail does not.
+ATOMS, ATOMS_FOR_RISK = 21, 61
 
 
 def learned(problem: Problem, risk: float | None, seed: int) -> np.ndarray:
-    """With `risk`, a treatment's value is the mean of that worst share of the bridge's own futures."""
+    """With `risk`, a treatment's value is the mean of that worst share of the bridge's own futures.
+
+    A fall is a rare event, so one round's values are noisy. Those after the prices settle are averaged,
+    all together and a few at a time, and the average that does best in simulation is kept.
+    """
+    tables, prices = zip(*itertools.islice(_rounds(problem, risk, seed), SETTLING_ROUNDS, None), strict=True)
+    runs = [tables, *(tables[first : first + AVERAGED] for first in range(0, len(tables), AVERAGED))]
+    yardstick = at_prices(problem, prices[-1])
+    return best_in_trial(problem, yardstick, [np.mean(run, axis=0) for run in runs], seed)
+
+
+def _rounds(problem: Problem, risk: float | None, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """After each round: what the agent thinks work is worth, and its prices in today's dollars."""
     model, unit = _model_to_learn(problem), _worst_cost(problem.model)
-    groups, states, treatments = model.eligible.shape[1:]
-    every_case = Observation(
-        jnp.asarray(exact.observations(model)).reshape(model.years * groups * states, -1),
-        mask=jnp.asarray(model.eligible).reshape(-1, treatments),
-    )
-    features, lanes = every_case.values.shape[1], model.years * len(model.size)
+    seen, treatments = exact.observations(model), len(model.treatments)
+    features, lanes = seen.shape[-1], model.years * len(model.size)
+    every_case = Observation(jnp.asarray(seen).reshape(-1, features))
     layout = Layout((0,) * features, (0.0,) * features, (1.0,) * features, mask_size=treatments)
     task = Task(layout, Choices((treatments,)), lanes)
     agent = DQN(
-        **AGENT,
-        gamma=model.discount,
-        risk=risk,
+        distribution="categorical",
+        n_atoms=ATOMS if risk is None else ATOMS_FOR_RISK,
         v_min=-2.0,  # the worst loss, and a charge as large
         v_max=0.0,
-        buffer_size=lanes,  # experience at older prices would mislead
+        risk=risk,
+        gamma=model.discount,
+        dueling=True,
+        hidden=(48, 48),
+        lr=Schedule(start=3e-3, end=0.0),
+        tau=0.1,
+        batch_size=512,
+        buffer_size=lanes,  # one round; experience at older prices would mislead
         learning_starts=0,
         gradient_steps=UPDATES_A_ROUND,
     ).fitted(task)
@@ -81,7 +94,7 @@ def learned(problem: Problem, risk: float | None, seed: int) -> np.ndarray:
         rationed = price[: model.years, None, None] * problem.payments[..., 0]  # the allocator's to charge
         worth = values + (rationed - excess)[:, :, None]
         price[: model.years] += PRICE_STEP * (_cut_offs(problem, worth, random) - price[: model.years])
-    return worth
+        yield worth, price * problem.present_value
 
 
 def _worst_cost(model: MaintenanceModel) -> np.ndarray:
@@ -129,7 +142,8 @@ def _one_year(env: MaintenanceEnv, year: Array, key: PRNGKeyArray) -> Transition
     model = env.model
     before = FleetState(model.start.argmax(-1), year)
     allowed = model.eligible[year, model.group, before.condition]
-    action = jax.random.categorical(action_key, jnp.where(allowed, 0.0, -jnp.inf))
+    odds = allowed * jnp.where(jnp.arange(allowed.shape[1]) == NOTHING, IDLE_ODDS, 1.0)
+    action = jax.random.categorical(action_key, jnp.log(odds))
     after, outcome = env.step(before, action, step_key)
     ended = jnp.broadcast_to(outcome.terminated, action.shape)
     return Transition(

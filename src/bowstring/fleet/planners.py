@@ -4,6 +4,7 @@ A planner is a table `[year, group, state, treatment]` of what work is worth, in
 its cost. Only differences within a state matter. The allocator turns it into a year's work.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,12 +68,17 @@ def by_name(name: str, problem: Problem, prices: Prices) -> np.ndarray:
 
 
 def tuned_optimised(problem: Problem, prices: Prices, seed: int) -> np.ndarray:
-    """`optimised` with the head start that does best in a short trial, on draws that are not used again."""
-    tables = [optimised(problem, prices, head_start) for head_start in HEAD_STARTS]
+    return best_in_trial(problem, prices, [optimised(problem, prices, each) for each in HEAD_STARTS], seed)
+
+
+def best_in_trial(problem: Problem, prices: Prices, tables: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    """The table that costs least in a short trial, on draws that are not used again.
+
+    The first stands for a fleet too large to try. The trial's length is fixed, so the horizon cannot sway it.
+    """
     futures = min(TRIAL_FUTURES, TRIAL_BRIDGES // len(problem.model.size))
-    if futures == 0:  # in a fleet this large, no one bridge matters
+    if futures == 0:
         return tables[0]
-    # The trial's length is fixed, so that the horizon cannot sway the choice.
     trial = replace(
         problem, portfolio=replace(problem.portfolio, years=min(TRIAL_YEARS, problem.model.years))
     )

@@ -4,13 +4,14 @@ It holds each budget only on average and treats deck area as divisible, so it ru
 and its size does not depend on the number of bridges.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
 
 from bowstring.core.errors import BowstringError
-from bowstring.envs.maintenance_model import NOTHING, MaintenanceModel
+from bowstring.envs.maintenance_model import NOTHING
 from bowstring.fleet import exact
 from bowstring.fleet.problem import Problem
 
@@ -24,8 +25,7 @@ class Prices(NamedTuple):
 
 
 def solve_prices(problem: Problem) -> Prices:
-    by_year = _budget_duals(problem)
-    return _priced(problem, problem.model, by_year)
+    return at_prices(problem, _budget_duals(problem))
 
 
 def do_nothing_cost(problem: Problem, prices: Prices) -> float:
@@ -34,7 +34,7 @@ def do_nothing_cost(problem: Problem, prices: Prices) -> float:
     idle = eligible[: problem.years]
     idle[..., NOTHING + 1 :] &= ~idle[..., [NOTHING]]
     by_year = np.where(counts_afterwards(problem), prices.by_year, 0)
-    return _priced(problem, problem.model._replace(eligible=eligible), by_year).bound
+    return at_prices(replace(problem, model=problem.model._replace(eligible=eligible)), by_year).bound
 
 
 def counts_afterwards(problem: Problem) -> np.ndarray:
@@ -42,8 +42,9 @@ def counts_afterwards(problem: Problem) -> np.ndarray:
     return (np.arange(len(problem.budget)) >= problem.years) & (problem.model.years > problem.years)
 
 
-def _priced(problem: Problem, model: MaintenanceModel, by_year: np.ndarray) -> Prices:
+def at_prices(problem: Problem, by_year: np.ndarray) -> Prices:
     """By weak duality this is a bound for any prices, so it does not rest on the solver's tolerance."""
+    model = problem.model
     values = exact.action_values(model._replace(charge=model.charge + problem.budget_charge(by_year)))
     priced_cost = -(exact.starting_size(model) * values[0].max(-1)).sum()
     return Prices(by_year, values, float(priced_cost - by_year @ problem.budget))

@@ -140,7 +140,7 @@ class Records(Cells):
         self.leave_out(~np.any([pd.Index(column).isin(chosen) for column in names], axis=0), f"not in {flag}")
 
     def conditions(self, stated: Scale | None, *fields: str) -> tuple[Scale, list[np.ndarray]]:
-        """The positions of `fields`, NaN where blank, on the `stated` scale if they fit it or else their own."""
+        """Positions of `fields`, NaN where blank: on the `stated` scale if they fit it, else their own."""
         own = stated and not (stated.is_nbi or stated.states == BANDS or self.lenient)
         scale = stated if stated and own else self._standard_scale(fields, stated is not None)
         onto = scale.onto(stated) if stated else None

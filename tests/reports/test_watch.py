@@ -89,6 +89,16 @@ def test_the_shipped_policy_needs_no_extra_and_plays_well(tmp_path, monkeypatch,
     assert bowstring.evaluate(SHIPPED_POLICY, episodes=10).mean > 2  # random play scores about 0
 
 
+def test_the_episodes_are_those_that_are_evaluated(tmp_path):
+    env = gym.make("CartPole-v1")
+    policy = random_policy("dqn", env.observation_space, env.action_space)
+    watched = bowstring.watch(policy, "CartPole-v1", gif=tmp_path / "a.gif", episodes=4, seed=3, max_steps=30)
+    assert (
+        watched.returns == bowstring.evaluate(policy, "CartPole-v1", 4, seed=3, max_steps=30).returns.tolist()
+    )
+    assert len(set(watched.returns)) > 1
+
+
 def test_a_window_shows_every_step(policy, shown):
     bowstring.watch(policy, Lamp)
     assert shown == [0, 40, 80, 120, 160, 200, 240]

@@ -51,11 +51,12 @@ def _rules(outcomes: FleetOutcomes) -> Figure:
 
 def _futures(outcomes: FleetOutcomes, level: float) -> Figure:
     figure, (returns, costs) = panels(2, 2, 3.1)
+    bins = round(len(outcomes.futures["This policy"].returns) ** 0.5)
     # Low returns and high costs are the bad tails.
     for axes, field, sign in ((returns, "returns", 1), (costs, "costs", -1)):
         samples = {name: getattr(futures, field) for name, futures in outcomes.futures.items()}
         shown = {name: values for name, values in samples.items() if values.any() or name == "This policy"}
-        edges = np.histogram_bin_edges(np.concatenate(list(shown.values())), 50)
+        edges = np.histogram_bin_edges(np.concatenate(list(shown.values())), bins)
         for (name, values), hue in zip(shown.items(), (colour(0), colour(2), GREY), strict=False):
             shares = np.histogram(values, edges)[0] / len(values)
             axes.stairs(shares, edges, color=hue, lw=1.3, label=name)

@@ -82,7 +82,7 @@ def _headlines(run: Run, experience: Experience | None) -> list[tuple[str, str]]
         returns = experience.returns
         words = "greedy return in one episode"
         if len(returns) > 1:
-            error = returns.std(ddof=1) / np.sqrt(len(returns))
+            error = float(f"{returns.std(ddof=1) / np.sqrt(len(returns)):.2g}")
             words = f"mean greedy return of {len(returns)} episodes, standard error {number(error)}"
         cards.append((number(returns.mean()), words))
     cards.append((f"{run.steps:,}", f"steps, in {len(run.episodes):,} episodes with {run.updates:,} updates"))

@@ -58,7 +58,11 @@ def _curves(curves: pd.DataFrame, hues: dict[str, str]) -> Figure:
     # An interval from two or three seeds can be far wider than any return.
     low, high = curves.loc[curves["variant"].isin(hues), "return"].agg(["min", "max"]).fillna(0)
     margin = 0.04 * (high - low) or 1
-    axes.set(ylabel="Return in training", ylim=(low - margin, high + margin))
+    axes.set(
+        title=shortened(curves["env"].iloc[0], 60),
+        ylabel="Return in training",
+        ylim=(low - margin, high + margin),
+    )
     along_training(axes)
     keys = [Line2D([], [], color=hue) for hue in hues.values()]
     figure.legend(keys, list(map(shortened, hues)), loc="outside lower center", ncols=columns)
@@ -74,7 +78,7 @@ def _band(axes: Axes, runs: list[np.ndarray], hue: str) -> None:
 
 
 def _scores(ranked: pd.DataFrame, results: pd.DataFrame, hues: dict[str, str]) -> Figure:
-    figure = Figure((WIDTH, 1.0 + 0.36 * len(ranked)))
+    figure = Figure((WIDTH, 1.1 + 0.32 * len(ranked)))
     axes = figure.subplots()
     for row, variant in enumerate(ranked.itertuples()):
         scores = results["score"][(results["env"] == variant.env) & (results["variant"] == variant.variant)]
@@ -85,6 +89,6 @@ def _scores(ranked: pd.DataFrame, results: pd.DataFrame, hues: dict[str, str]) -
     axes.hlines(rows, ranked["mean_low"], ranked["mean_high"], BLACK, lw=1.2)
     axes.plot(ranked["mean"], rows, "D", color=BLACK, ms=4)
     axes.set_yticks(range(len(ranked)), list(map(shortened, ranked["variant"])))
-    axes.set(xlabel="Score", ylim=(len(ranked) - 0.5, -0.5))
+    axes.set(title=shortened(ranked["env"].iloc[0], 50), xlabel="Score", ylim=(len(ranked) - 0.5, -0.5))
     axes.grid(False, axis="y")
     return figure

@@ -47,6 +47,7 @@ def _environment(study: Study, env: str) -> dict[str, Any]:
         "variants": len(summary),
         "is_exact": runs["exact"].any(),
         "summary": _summary(summary),
+        "speeds": _speeds(summary),
         "pairs": _against_the_leader(study.pairs[study.pairs["env"] == env], summary["variant"].iloc[0]),
         "seeds": _seeds(runs),
         "settings": _settings(configurations),
@@ -55,7 +56,6 @@ def _environment(study: Study, env: str) -> dict[str, Any]:
 
 def _summary(summary: pd.DataFrame) -> TextTable:
     header = ["Variant", "Seeds", "Mean", "95% interval", "IQM", "95% interval", "Seconds"]
-    header += ["Solved", "Steps to solve", "Seconds to solve"] * bool(summary["reached"].any())
     rows = [
         [
             row.variant,
@@ -63,11 +63,24 @@ def _summary(summary: pd.DataFrame) -> TextTable:
             *(number(row.mean), _interval(row.mean_low, row.mean_high)),
             *(number(row.iqm), _interval(row.iqm_low, row.iqm_high)),
             _seconds(row.seconds),
-            *(f"{row.reached:,}", number(row.steps_to_threshold), _seconds(row.seconds_to_threshold)),
-        ][: len(header)]
+        ]
         for row in summary.itertuples()
     ]
     return TextTable(header, rows, range(1, len(header)))
+
+
+def _speeds(summary: pd.DataFrame) -> TextTable:
+    rows = [
+        [
+            row.variant,
+            f"{row.reached:,} of {row.seeds:,}",
+            number(row.steps_to_threshold),
+            _seconds(row.seconds_to_threshold),
+        ]
+        for row in summary.itertuples()
+    ]
+    header = ["Variant", "Seeds that reached the threshold", "Steps to it", "Seconds to it"]
+    return TextTable(header, rows if summary["reached"].any() else [], (1, 2, 3))
 
 
 def _interval(low: float, high: float) -> str:
@@ -75,7 +88,7 @@ def _interval(low: float, high: float) -> str:
 
 
 def _seconds(seconds: float) -> str:
-    return number(round(seconds, 1))
+    return "none" if math.isnan(seconds) else f"{seconds:,.1f}"
 
 
 def _against_the_leader(pairs: pd.DataFrame, leader: str) -> TextTable:

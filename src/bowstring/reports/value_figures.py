@@ -1,5 +1,6 @@
 """Figures of what an agent expects: its return distributions, and whether they come true."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,23 +31,28 @@ class Showcase(NamedTuple):
 
 
 def showcases(sample: States, episode: States) -> list[Showcase]:
-    def showcase(title: str, states: States, state: int) -> Showcase:
-        predicted = states.predicted
-        assert predicted.returns is not None
-        returns = ReturnDistribution(*(each[state].astype(float) for each in predicted.returns))
-        taken, allowed = int(predicted.action[state]), np.flatnonzero(predicted.allowed[state]).tolist()
-        shown = sorted(allowed, key=lambda action: (action != taken, -returns.mean[action]))[:MOST_ACTIONS]
-        by_action = {
-            action: ReturnDistribution(*(each[action] for each in returns)) for action in sorted(shown)
-        }
-        return Showcase(f"{title} (step {states.step[state]:,})", by_action, taken)
-
     order = np.argsort(sample.predicted.value)
-    return [
-        showcase("First state", episode, 0),
-        showcase("Lowest value", sample, order[0]),
-        showcase("Median value", sample, order[len(order) // 2]),
-    ]
+    picks = {
+        "First state": (episode, 0),
+        "Lowest value": (sample, order[0]),
+        "Median value": (sample, order[len(order) // 2]),
+    }
+    taken = [int(states.predicted.action[state]) for states, state in picks.values()]
+    assert sample.predicted.returns is not None
+    merit = np.where(sample.predicted.allowed, sample.predicted.returns.mean, -np.inf).max(axis=0)
+    shown = sorted(list(dict.fromkeys(taken + np.argsort(-merit).tolist()))[:MOST_ACTIONS])
+    cases = []
+    for (title, (states, state)), chosen in zip(picks.items(), taken, strict=True):
+        assert states.predicted.returns is not None
+        returns = {
+            action: ReturnDistribution(
+                *(each[state, action].astype(float) for each in states.predicted.returns)
+            )
+            for action in shown
+            if states.predicted.allowed[state, action]
+        }
+        cases.append(Showcase(f"{title} (step {states.step[state]:,})", returns, chosen))
+    return cases
 
 
 @figure_style()
@@ -69,14 +75,15 @@ def value_figures(experience: Experience, names: Names, level: float) -> dict[st
 def _distributions(cases: list[Showcase], names: Names) -> Figure:
     figure = Figure((WIDTH, 4.4))
     grid = figure.subplots(2, len(cases), sharex="col", squeeze=False)
+    hues = _hues(action for case in cases for action in case.returns)
     for (mass, cumulative), case in zip(grid.T, cases, strict=True):
         edges = _edges(list(case.returns.values()))
         for action, returns in case.returns.items():
-            style = {"color": colour(action), "lw": 1.8 if action == case.taken else 1.0}
+            style = {"color": hues[action], "lw": 1.8 if action == case.taken else 1.0}
             heights = np.histogram(returns.atoms, edges, weights=returns.probabilities)[0]
             mass.stairs(heights, edges, label=shortened(names.actions[action], 22), **style)
             if action == case.taken:
-                mass.stairs(heights, edges, fill=True, color=colour(action), alpha=0.2, lw=0)
+                mass.stairs(heights, edges, fill=True, color=hues[action], alpha=0.2, lw=0)
             below = np.r_[0, returns.probabilities.cumsum(), 1]
             cumulative.step(np.r_[edges[0], returns.atoms, edges[-1]], below, where="post", **style)
         mass.set_title(case.title)
@@ -123,9 +130,9 @@ def _risk_by_action(cases: list[Showcase], names: Names, level: float) -> Figure
 def _mean_and_uncertainty(states: States, names: Names) -> Figure:
     figure, (axes,) = panels(1, 1, 3.0)
     chosen, taken = states.predicted.chosen, states.predicted.action
-    common = sorted(pd.Series(taken).value_counts().index[:MOST_ACTIONS])
-    groups = [(shortened(names.actions[action], 22), colour(action), taken == action) for action in common]
-    for label, hue, rows in [*groups, ("other actions", GREY, ~np.isin(taken, common))]:
+    hues = _hues(pd.Series(taken).value_counts().index[:MOST_ACTIONS])
+    groups = [(shortened(names.actions[action], 22), hue, taken == action) for action, hue in hues.items()]
+    for label, hue, rows in [*groups, ("other actions", GREY, ~np.isin(taken, list(hues)))]:
         if rows.any():
             axes.scatter(chosen.mean[rows], chosen.std[rows], 10, hue, alpha=0.6, linewidths=0, label=label)
     axes.set(xlabel="Mean of the predicted return", ylabel="Its standard deviation")
@@ -203,3 +210,11 @@ def _predicted_and_realised(states: States, comparable: np.ndarray) -> Figure:
             axis.set_major_formatter(percent)
     legend_below(figure, [axes])
     return figure
+
+
+def _hues(actions: Iterable[int]) -> dict[int, str]:
+    """An action has the same colour in every figure, if there are enough to go round."""
+    ordered = sorted(set(actions))
+    return {
+        action: colour(action if ordered[-1] < len(PALETTE) else rank) for rank, action in enumerate(ordered)
+    }

@@ -114,5 +114,5 @@ class CriticAgent(OffPolicyAgent):
             total = batch.mean(sum(regression_loss(error, self.loss) for error in errors))  # type: ignore[arg-type]
             return total, (total, jnp.abs(errors[0]))
 
-        critics, (total, error) = networks.critics.descend(loss, self.lr(clock), self.max_grad_norm)
+        critics, (total, error) = self.descend(networks.critics, loss, clock)
         return networks._replace(critics=critics), error, {"loss": total, "value": target.mean()}

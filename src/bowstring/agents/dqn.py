@@ -170,7 +170,7 @@ class DQN(OffPolicyAgent):
                 total += self.prediction_weight * metrics["prediction_loss"]
             return total, (fit.error.mean(axis=-1), metrics)
 
-        online, (error, metrics) = networks.online.descend(loss, self.lr(clock), self.max_grad_norm)
+        online, (error, metrics) = self.descend(networks.online, loss, clock)
         return networks._replace(online=online), error, metrics
 
     def follow(self, networks: Networks, share: Array | float) -> Networks:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import equinox as eqx
+from jaxtyping import Array
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from bowstring.core.agent import Agent
-from bowstring.core.schedules import Schedule, constant
-from bowstring.core.traced import OptionalPositive
+from bowstring.core.schedules import Clock, Schedule, constant
+from bowstring.core.traced import NonNegative, OptionalPositive
 from bowstring.core.validation import CUSTOM, Count
 from bowstring.networks.encoders import Architecture
 from bowstring.networks.layers import Activation, Precision, Style
+from bowstring.networks.learner import Learner, Network, Report
 
 
 def _widths(value: Any) -> Any:
@@ -49,6 +51,8 @@ class NeuralAgent(Agent):
     """Your own network: an Equinox module for one example, or a function (shape, key) that makes one."""
     max_grad_norm: OptionalPositive = None
     """A gradient longer than this is shortened to it."""
+    weight_decay: NonNegative = 0.0
+    """Each update shrinks the weights by this times lr. It curbs overfitting to few samples."""
     precision: Precision = "float32"
     """bfloat16 multiplies matrices in half precision; weights and losses stay float32."""
 
@@ -57,3 +61,9 @@ class NeuralAgent(Agent):
         return Architecture(
             self.hidden, Style(self.activation, self.layer_norm, self.precision), self.encoder
         )
+
+    def descend(
+        self, learner: Learner[Network], loss: Callable[[Network], tuple[Array, Report]], clock: Clock
+    ) -> tuple[Learner[Network], Report]:
+        """One step down `loss`, which also returns whatever its caller wants to know."""
+        return learner.descend(loss, self.lr(clock), self.max_grad_norm, self.weight_decay)

@@ -97,4 +97,4 @@ class OnPolicyAgent(NeuralAgent):
             )
             return total, {"loss": total}
 
-        return critic.descend(loss, self.lr(clock), self.max_grad_norm)
+        return self.descend(critic, loss, clock)

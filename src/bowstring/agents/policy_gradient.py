@@ -32,7 +32,7 @@ class PolicyGradient(OnPolicyAgent):
             gain = (weight * distribution.log_prob(rollout.action) * rollout.advantage).mean()
             return -gain - self.entropy_bonus * entropy, entropy
 
-        actor, entropy = state.actor.descend(loss, self.lr(clock), self.max_grad_norm)
+        actor, entropy = self.descend(state.actor, loss, clock)
         critic, metrics = self.fit_critic(state.critic, rollout, clock, weight)
         return Networks(actor, critic), {**metrics, "entropy": entropy}
 

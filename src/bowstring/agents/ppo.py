@@ -40,7 +40,7 @@ class PPO(OnPolicyAgent):
                 )
                 return total, {"entropy": entropy, "kl": (ratio - 1 - log_ratio).mean()}
 
-            actor, actor_metrics = state.actor.descend(loss, self.lr(block.clock), self.max_grad_norm)
+            actor, actor_metrics = self.descend(state.actor, loss, block.clock)
             critic, critic_metrics = self.fit_critic(state.critic, steps, block.clock)
             return Networks(actor, critic), critic_metrics | actor_metrics
 

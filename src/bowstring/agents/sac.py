@@ -64,7 +64,7 @@ class SAC(CriticAgent):
             value = networks.critics.network.lowest(batch.observation, action)
             return (temperature * log_prob - value).mean(), -log_prob.mean()
 
-        actor, entropy = networks.actor.descend(actor_loss, self.lr(clock), self.max_grad_norm)
+        actor, entropy = self.descend(networks.actor, actor_loss, clock)
 
         if self.learn_temperature:
             excess = entropy - self.target_entropy * noise.shape[-1]

@@ -58,7 +58,7 @@ class TD3(CriticAgent):
             return SATURATION_PENALTY * jnp.square(outputs).mean() - value.mean(), None
 
         def improve(actor: Learner[Readout]) -> Learner[Readout]:
-            return actor.descend(actor_loss, self.lr(clock), self.max_grad_norm)[0]
+            return self.descend(actor, actor_loss, clock)[0]
 
         is_due = self.policy_delay == 1 or networks.critics.adam.count % self.policy_delay == 0
         return (

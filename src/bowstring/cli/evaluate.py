@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from bowstring.api.appraisal import exact_value
 from bowstring.api.runs import evaluate, policy_and_source
 from bowstring.cli.flags import named_object, split_flags
 from bowstring.cli.output import Result, parse
 from bowstring.cli.summaries import describe_exact
+from bowstring.studies.appraisal import exact_value
 
 
 def command(

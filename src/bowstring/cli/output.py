@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from rich.console import RenderableType
 
+from bowstring.core.errors import UsageError
+
 Parsed = TypeVar("Parsed")
 HELP_FLAGS = {"-h", "--help"}
 
@@ -21,4 +23,10 @@ def parse(command: Callable[..., Parsed], name: str, arguments: Sequence[str]) -
     """Call `command` with `arguments`. Its signature and docstring are the command's help."""
     import tyro
 
-    return tyro.cli(command, prog=f"bowstring {name}", args=arguments)
+    try:
+        return tyro.cli(command, prog=f"bowstring {name}", args=arguments)
+    except SystemExit as stop:
+        if stop.code != 2:
+            raise
+        # tyro has already said which argument is wrong.
+        raise UsageError(f"The arguments are not right; see bowstring {name} --help.") from None

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bowstring.api.appraisal import exact_value
 from bowstring.cli.output import Result
+from bowstring.studies.appraisal import exact_value
 from bowstring.training.recipe import source_of
 from bowstring.training.run import Run
 

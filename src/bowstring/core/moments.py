@@ -39,7 +39,7 @@ class Moments(NamedTuple):
 
 
 class Normaliser(eqx.Module):
-    """Standardises real-valued columns. Categories, and columns declared to lie in [0, 1], stay as they are."""
+    """Standardises real-valued columns. Categories, and columns declared to lie in [0, 1], are left."""
 
     moments: Moments
     columns: tuple[bool, ...] = eqx.field(static=True)

@@ -30,7 +30,7 @@ MAX_EXACT_STATES = 2**24
 class Counting(Bonus):
     """What both hashes share: a table of fixed size."""
 
-    beta: NonNegative = 0.5
+    beta: NonNegative = 0.1
     """The bonus for a first visit, in the environment's reward units."""
     k: Annotated[Count, Field(le=1024)] = 32
     """Bits in the hash. More bits make finer cells."""

@@ -5,7 +5,6 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, Float
 
@@ -29,7 +28,9 @@ def project(
     batch = atoms.shape[:-1]
     slot = below + n * jnp.arange(math.prod(batch)).reshape(*batch, 1)
     # The barrier has these computed row by row, in vector registers, before the scatter flattens them.
-    slot, downward, upward = map(jnp.ravel, jax.lax.optimization_barrier((slot, probabilities - upward, upward)))
+    slot, downward, upward = map(
+        jnp.ravel, jax.lax.optimization_barrier((slot, probabilities - upward, upward))
+    )
     mass = jnp.zeros(math.prod(batch) * n).at[slot].add(downward, mode="promise_in_bounds")
     return mass.at[slot + 1].add(upward, mode="promise_in_bounds").reshape(*batch, n)
 

@@ -33,13 +33,17 @@ class Learner(eqx.Module, Generic[Network]):
         loss: Callable[[Network], tuple[Float[Array, ""], Report]],
         lr: Array | float,
         max_grad_norm: float | None = None,
+        weight_decay: float = 0.0,
     ) -> tuple["Learner[Network]", Report]:
-        """One step of Adam. `loss` also returns whatever its caller wants to know."""
+        """One step of AdamW. `loss` also returns whatever its caller wants to know."""
         gradient, report = jax.grad(loss, has_aux=True)(self.network)
         if max_grad_norm is not None:
             gradient = clipped(gradient, max_grad_norm)
         direction, adam = ADAM.update(gradient, self.adam)
-        return Learner(jax.tree.map(lambda old, step: old - lr * step, self.network, direction), adam), report
+        network = jax.tree.map(
+            lambda old, step: old - lr * (step + weight_decay * old), self.network, direction
+        )
+        return Learner(network, adam), report
 
 
 def blended(target: Network, online: Network, share: Array | float) -> Network:

@@ -104,9 +104,7 @@ def last_line(error: object) -> str:
 
 
 def _settle(parent: int, core: int | None) -> None:
-    exit_with_parent()
-    if parent not in [each.pid for each in psutil.Process().parents()]:
-        os._exit(1)  # it was killed while this process was starting
+    exit_with_parent(parent)
     # loky takes growth for a leak and starts afresh, which would throw compiled programs away too soon.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = GROWTH_BYTES
     if core is not None:

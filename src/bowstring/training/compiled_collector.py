@@ -16,7 +16,7 @@ from bowstring.core.task import Codec
 from bowstring.core.transition import Transition, take
 from bowstring.training.collector import Restore, Trace, first_state
 from bowstring.training.iteration import Carry, Plan, choose, digest, start
-from bowstring.training.runtime import COMPILER_OPTIONS
+from bowstring.training.runtime import tuned_jit
 
 TRACE_STEPS = 16_384
 
@@ -118,7 +118,7 @@ def advance_together(collectors: Sequence[CompiledCollector], iterations: Sequen
     return [_trace(done, accounts) for _, done, accounts in results]
 
 
-@jax.jit
+@tuned_jit
 def _start(envs: Batched, plan: Plan) -> dict[str, Any]:
     episodes = envs.reset(key_for(plan.keys, Purpose.ENVIRONMENT))
     return {"carry": start(envs.codec, plan, envs.codec.observation.join(episodes.frames)), "envs": episodes}
@@ -154,8 +154,8 @@ def _iterate(
     return {"carry": carry, "envs": episodes}, done, accounts
 
 
-_advance = jax.jit(_iterate, donate_argnums=2, compiler_options=COMPILER_OPTIONS)
-_advance_many = jax.jit(jax.vmap(_iterate), donate_argnums=2, compiler_options=COMPILER_OPTIONS)
+_advance = tuned_jit(_iterate, donate_argnums=2)
+_advance_many = tuned_jit(jax.vmap(_iterate), donate_argnums=2)
 
 
 @jax.jit

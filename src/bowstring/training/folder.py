@@ -42,9 +42,8 @@ class RunFolder:
     def read_spec(self) -> RunSpec:
         file = self.path / SPEC
         if not self.holds_run:
-            raise UsageError(
-                f"{self.path} is not a run: {'it has no ' + SPEC if self.path.exists() else 'it does not exist'}."
-            )
+            reason = f"it has no {SPEC}" if self.path.exists() else "it does not exist"
+            raise UsageError(f"{self.path} is not a run: {reason}.")
         if file.stat().st_size > MAX_SPEC_BYTES:
             raise UsageError(f"{file} is over the limit of {MAX_SPEC_BYTES:,} bytes.")
         return RunSpec.parse(file.read_bytes(), file)
@@ -91,7 +90,8 @@ class RunFolder:
     def _refuse_if_used(self) -> None:
         if self.holds_run:
             raise UsageError(
-                f"{self.path} already holds a run. Carry on with: bowstring resume {self.path}\nOr choose another --out."
+                f"{self.path} already holds a run. Carry on with: bowstring resume {self.path}\n"
+                "Or choose another --out."
             )
         if self.path.exists() and not (
             self.path.is_dir() and all(each.name.startswith(".") for each in self.path.iterdir())

@@ -19,6 +19,7 @@ from bowstring.training.faults import BAD_ACTION, BAD_OBSERVATION, stopped
 from bowstring.training.iteration import Carry, Plan, choose, digest, start
 from bowstring.training.packing import Packing
 from bowstring.training.pool import Pool
+from bowstring.training.runtime import tuned_jit
 from bowstring.training.stepping import Frames
 
 
@@ -109,7 +110,7 @@ class GymnasiumCollector:
         raise stopped(self.seed, step + sound, BAD_ACTION if sound else BAD_OBSERVATION)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(tuned_jit, static_argnums=0)
 def _start(codec: Codec, plan: Plan, frames: list[Array]) -> dict[str, Carry]:
     return {"carry": start(codec, plan, codec.observation.join(frames))}
 
@@ -134,4 +135,4 @@ def _programs(codec: Codec, packing: Packing) -> tuple[Callable[..., Any], Calla
         carry = digest(codec, plan, carry, Transition(before, actions, reward, after, terminated, truncated))
         return packing.pack((plan, carry)), choose(plan, carry, join(take(seen, -1)), 0)
 
-    return jax.jit(act), jax.jit(learn_and_act, donate_argnums=0)
+    return tuned_jit(act), tuned_jit(learn_and_act, donate_argnums=0)

@@ -1,6 +1,7 @@
 """Several Gymnasium environments, stepped here or, when they are slow, in worker processes."""
 
 import copy
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor
@@ -82,7 +83,9 @@ class Workers:
         from loky import ProcessPoolExecutor
 
         self.shares = np.array_split(np.arange(envs), min(envs, workers))
-        self.executors = [ProcessPoolExecutor(1, initializer=exit_with_parent) for _ in self.shares]
+        self.executors = [
+            ProcessPoolExecutor(1, initializer=exit_with_parent, initargs=(os.getpid(),)) for _ in self.shares
+        ]
         self._gather(_build, [(factory, codec, len(share)) for share in self.shares])
 
     def call(self, method: str, arguments: Sequence[Any]) -> list[Any]:

@@ -38,8 +38,11 @@ def read_settings(path: str | Path) -> dict[str, Any]:
 
 
 def normalised(settings: Mapping[Any, Any]) -> dict[str, Any]:
-    """Names as Python spells them, however they were typed."""
-    return {str(name).strip().lower().replace("-", "_"): value for name, value in settings.items()}
+    """Names as Python spells them, however they were typed, and the word "none" as None."""
+    return {
+        str(name).strip().lower().replace("-", "_"): None if str(value).lower() == "none" else value
+        for name, value in settings.items()
+    }
 
 
 def new_recipe(agent: AgentLike, env: EnvLike, settings: Mapping[str, Any], preset: bool = True) -> Recipe:
@@ -158,7 +161,8 @@ def _refuse_unsuitable(agent: Agent, label: str, task: Task, env_name: str) -> N
     if steps > MAX_BLOCK_STEPS or size > memory_allowance():
         raise UsageError(
             f"{steps:,} steps between updates would need {gigabytes(size)}. The limits are "
-            f"{MAX_BLOCK_STEPS:,} steps and {gigabytes(memory_allowance())}; lower n_envs, rollout_steps or train_every."
+            f"{MAX_BLOCK_STEPS:,} steps and {gigabytes(memory_allowance())}. "
+            "Lower n_envs, rollout_steps or train_every."
         )
 
 

@@ -12,8 +12,20 @@ import platformdirs
 from bowstring.core.errors import UsageError
 
 CACHE_BYTES = 2**30
-import json
-COMPILER_OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512, "xla_cpu_multi_thread_eigen": False, "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"} | json.loads(os.environ.get("XO", "{}"))
+
+# Given to each program, so that the host's own JAX code is not affected.
+COMPILER_OPTIONS = {
+    # Keep optimization barriers until after fusion, which is what they are there to stop.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # The default analysis copies a buffer that nested loops both update, such as the priorities.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    # The matrix library is fast at products, and slow at the small reductions that it also takes by default.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    # Sums then have one order however many cores there are, so a seed gives the same run in a pinned worker.
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_cpu_prefer_vector_width": 512,
+} | __import__("json").loads(os.environ.get("XO", "{}"))
+tuned_jit = functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
 
 # Handing each small program to another thread costs more than running it. JAX reads this once, at start-up.
 jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -33,7 +33,7 @@ Callback = Callable[["Session"], Any]
 
 
 class Session:
-    """Callbacks may read `steps`, `updates`, `episodes`, `recent_return`, `metrics`, `seconds` and `policy`."""
+    """Callbacks read `steps`, `updates`, `episodes`, `recent_return`, `metrics`, `seconds` and `policy`."""
 
     def __init__(
         self,
@@ -54,7 +54,8 @@ class Session:
         self.updates = int(saved["updates"]) if saved else 0
         self.metrics: dict[str, float] = {}
         """The latest row of the log."""
-        self.stopped = self.solved = False
+        self.stopped = False
+        self.solved = bool(saved and saved["finished"] and self._reached_threshold(self.episodes))
         self._episodes_checked = 0
         self._checkpoint_due = 0.0
 
@@ -151,17 +152,17 @@ class Session:
             "return": math.nan if recent is None else recent,
         }
         self.history.log.extend(self.metrics)
-        if self.options.until_solved:
-            unchecked = self.history.episodes.tail(
-                "return", self.episodes - self._episodes_checked + SOLVED_WINDOW
-            )
-            self.solved, self._episodes_checked = (
-                bool(solved_at(unchecked, self.options.threshold)),
-                self.episodes,
-            )
+        self.solved = self._reached_threshold(self.episodes - self._episodes_checked)
+        self._episodes_checked = self.episodes
         for callback in self.callbacks:
             answer = callback(self)
             self.stopped |= isinstance(answer, bool | np.bool_) and not answer
+
+    def _reached_threshold(self, new_episodes: int) -> bool:
+        if not self.options.until_solved:
+            return False
+        returns = self.history.episodes.tail("return", new_episodes + SOLVED_WINDOW)
+        return solved_at(returns, self.options.threshold) is not None
 
     def _weights(self) -> Weights:
         carry = self.collector.carry

@@ -49,7 +49,7 @@ class RunSpec(Settings):
         return json.dumps(self.model_dump(), indent=1, default=lambda _: CUSTOM)
 
     def build_agent(self, own: Agent | type[Agent] | None = None, to_learn: bool = True) -> Agent:
-        """The agent with its saved settings. Code of the user's own comes from `own`, and never from a file."""
+        """The agent with its saved settings. The user's own code comes from `own`, never from a file."""
         settings = dict(self.settings) if to_learn else {**self.settings, "bonus": None}
         needs = ["agent"] * self.custom_agent + [name for name in OWN_CODE if settings.get(name) == CUSTOM]
         if needs and own is None:

@@ -46,7 +46,10 @@ def write_tensors(path: Path, tensors: Tensors, description: str) -> None:
     with replacing(path) as scratch:
         try:
             contiguous = {name: np.asarray(array, order="C") for name, array in stored.items()}
+            scratch.touch()
+            usual_mode = scratch.stat().st_mode  # safetensors would leave the file private to its owner
             save_file(contiguous, scratch, {"run": description, "rows": json.dumps(rows)})
+            scratch.chmod(usual_mode)
         except SafetensorError as error:
             raise OSError(str(error)) from error
 

@@ -18,7 +18,7 @@ from bowstring.core.task import Codec
 from bowstring.core.transition import take
 from bowstring.maths.risk import ReturnDistribution
 from bowstring.training.packing import Packing
-from bowstring.training.runtime import running_on
+from bowstring.training.runtime import running_on, tuned_jit
 from bowstring.training.tensors import Tensors, from_tensors
 
 
@@ -130,7 +130,7 @@ class TrainedPolicy:
         return self._programs[signature](packed, frames)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(tuned_jit, static_argnums=(0, 1, 2))
 def _apply(
     method: Callable[..., Any], codec: Codec, packing: Packing, packed: Any, frames: list[Array]
 ) -> Any:

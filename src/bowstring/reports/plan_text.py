@@ -78,7 +78,7 @@ def budget_text(plan: "Plan") -> str:
 def findings(plan: "Plan") -> list[str]:
     """What a board needs to hear first."""
     figures, years, today = plan.planners[plan.used], plan.options.years, plan.inventory.summary()
-    last = plan.outlooks[plan.used].iloc[-1]
+    last, peak = plan.outlooks[plan.used].iloc[-1], plan.outlooks[plan.used]["poor_percent"].max()
     span = f"over {years} years" + " and beyond" * (plan.portfolio.assumptions.terminal_value != "none")
     choice = f"Recommended: {plan.recommended}, which has the lowest expected cost of the planners run."
     if plan.used != plan.recommended:
@@ -90,7 +90,7 @@ def findings(plan: "Plan") -> list[str]:
         f"doing nothing. No plan within this budget can expect less than {money(plan.bound)}.",
         f"Poor deck area is {today['area_percent']['poor']:.1f}% today. After {years} years it is expected "
         f"to be {last['poor_percent']:.1f}% ({last['poor_percent_low']:.1f}% to "
-        f"{last['poor_percent_high']:.1f}% in nine futures of ten).",
+        f"{last['poor_percent_high']:.1f}% in nine futures of ten). Its worst year averages {peak:.1f}%.",
         f"One future in twenty costs over {money(figures['var_95'])} (VaR); those average "
         f"{money(figures['cvar_95'])} (CVaR).",
     ]
@@ -101,7 +101,9 @@ def findings(plan: "Plan") -> list[str]:
             f"{percent(figures['nhs_penalty_chance'])}."
         )
     if plan.sweep:
-        lines.append(_budget_answer("Holding today's share of poor deck area", plan.sweep.holds_condition))
+        lines.append(
+            _budget_answer("Ending with no more poor deck area than today", plan.sweep.holds_condition)
+        )
         if figures["nhs_breach_chance"] is not None:
             goal = f"Keeping under the NHS limit with {percent(plan.options.confidence)} confidence"
             lines.append(_budget_answer(goal, plan.sweep.keeps_nhs_limit))

@@ -9,6 +9,12 @@ def read(path, scale=NBI_RATINGS):
     return complete_model(model_entries(path), scale, path.name)
 
 
+def test_defaults_written_out_are_still_called_defaults(saved):
+    written = complete_model({}, NBI_RATINGS, "test").as_yaml("A heading")
+    assert read(saved(written, "model.yaml")).is_default("treatments")
+    assert not read(saved(written.replace("2700", "3000"), "model.yaml")).is_default("treatments")
+
+
 def test_a_file_needs_only_what_it_changes_however_it_is_spelled(saved):
     model = read(saved("Discount Rate: 3.5%\nstaged-funding: no\nterminal_value: None\n", "model.yaml"))
     assert (model.discount_rate, model.staged_funding, model.terminal_value) == (0.035, False, "none")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from ruamel.yaml import YAML
 
 from bowstring.core.errors import UsageError
@@ -114,8 +114,6 @@ class ModelFile(Wear):
     terminal_value: Literal["continuing", "none"] = "continuing"
     """Whether the cost of carrying on after the last year counts (continuing) or not (none)."""
 
-    _given: frozenset[str] = PrivateAttr(frozenset())
-
     @field_validator("terminal_value", mode="before")
     @classmethod
     def _terminal_value_in_any_case(cls, value: Any) -> Any:
@@ -143,7 +141,8 @@ class ModelFile(Wear):
         return make_scale(self.states, self.fair_from, self.poor_from)
 
     def is_default(self, entry: str) -> bool:
-        return entry not in self._given
+        default = complete_model({}, make_scale(self.states), "the default model")
+        return getattr(self, entry) == getattr(default, entry)
 
     def results(self) -> list[dict[int, int]]:
         """For each treatment, the state reached from each eligible state, as positions on the scale."""
@@ -223,9 +222,7 @@ def complete_model(entries: Mapping[str, Any], scale: Scale, source: str) -> Mod
     defaults = {**scale_entries(scale), **default_values(scale)}
     if "annual_matrix" in entries:
         del defaults["stay"]
-    model = validated(ModelFile, {**defaults, **entries}, source)
-    model._given = frozenset(name for name in entries if entries[name] != defaults.get(name))
-    return model
+    return validated(ModelFile, {**defaults, **entries}, source)
 
 
 def scale_entries(scale: Scale) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What other budgets would buy, and the least that holds today's condition or keeps the NHS limit."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ MAX_REFINEMENTS = 8
 
 
 class Sweep(NamedTuple):
-    """Each answer is the least constant budget tried that does it, or None if none does."""
+    """Each answer is the least constant budget from which on all those tried do it, or None."""
 
     planner: str
     trials: pd.DataFrame
@@ -69,10 +70,13 @@ def sweep_budgets(
         def passes(budget: float) -> bool:
             return (figures := attempt(budget)) is not None and meets(figures)
 
-        enough = next(filter(passes, [*sorted(trials), ample]), None)
-        if not enough:
-            return enough
-        short = max(budget for budget in trials if budget < enough)
+        # Large projects make results uneven, so a budget that passes below one that fails is not trusted.
+        short = max(itertools.filterfalse(passes, list(trials)), default=None)
+        if short is None:
+            return 0.0
+        enough = min((budget for budget in trials if budget > short), default=ample)
+        if not passes(enough):
+            return None
         for _ in range(MAX_REFINEMENTS):
             if enough <= PRECISION * short:
                 break

@@ -17,6 +17,7 @@ from bowstring.reports import plan_text
 MAX_SHEET_ROWS = 20_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 COLUMN_WIDTHS = (11, 90)
+SPELLINGS = {"nhs": "NHS", "var": "VaR", "cvar": "CVaR", "m2": "m²", "ft2": "ft²"}
 # The first word that a column's name holds decides how its numbers are shown.
 NUMBER_FORMATS = {
     ("likelihood", "chance", "share"): "0.0%",
@@ -85,13 +86,17 @@ def _fill(sheet: Any, table: pd.DataFrame) -> None:
             written.alignment = wrapped
         return written
 
-    sheet.append([cell(name.replace("_", " ").capitalize(), heading=True) for name in shown])
+    sheet.append([cell(_heading(name), heading=True) for name in shown])
     for row in shown.itertuples(index=False):
         sheet.append(list(map(cell, row, formats)))
     if len(table) > len(shown):
         sheet.append(
             [f"The first {len(shown):,} of {len(table):,} rows. The CSV beside this file has them all."]
         )
+
+
+def _heading(column: str) -> str:
+    return " ".join(SPELLINGS.get(word.lower(), word) for word in column.capitalize().split("_"))
 
 
 def _number_format(column: str) -> str | None:

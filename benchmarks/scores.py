@@ -184,7 +184,7 @@ def main(only: tuple[str, ...] = (), seeds: int | None = None) -> None:
                 verdict = {None: "", True: "meets", False: "MISSES"}[each["met"]]
                 goal = f" {verdict} {each['target']}" if verdict else ""
                 print(
-                    f"{row.label}: {each['measure']} {each['median']}{goal} {each['scores']} {each['seconds']} s",
+                    f"{row.label}: {each['measure']} {each['median']}{goal} {each['scores']}",
                     flush=True,
                 )
 

@@ -10,6 +10,7 @@ from .agents.tabular import QLearning as QLearning
 from .agents.td3 import TD3 as TD3
 from .agents.trpo import TRPO as TRPO
 from .api.export import export as export
+from .api.fleet import save_plan as save_plan
 from .api.reports import report as report
 from .api.runs import evaluate as evaluate
 from .api.runs import load as load

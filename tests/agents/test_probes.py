@@ -29,6 +29,12 @@ SMALL = {"hidden": (32,), "lr": "1e-2:0"}
 
 def train(agent, backend, continuous, gamma=0.5, **settings):
     env = CompiledProbe(continuous) if backend == "compiled" else partial(GymnasiumProbe, continuous)
+    if continuous:  # the critic must learn the shape of a bowl
+        settings = {
+            "hidden": (64, 64),
+            "lr": "1e-2:0" if agent in ("a2c", "reinforce") else "3e-3:0",
+            **settings,
+        }
     if agent in ON_POLICY:
         settings = {
             **SMALL,

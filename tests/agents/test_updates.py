@@ -112,6 +112,7 @@ def test_reinforce_waits_for_the_episode_to_end_and_uses_each_step_once():
     agent = bowstring.REINFORCE(rollout_steps=2, hidden=(), gamma=1.0)
     learn, first = jax.jit(agent.learn), agent.init(task, KEY)
     going, ending = (block_of(task, steps_of([0, 0], 1.0, terminated=[False, end])) for end in (False, True))
+    first = jax.tree.map(jnp.zeros_like, first)
     waiting, metrics = learn(first, going, KEY)
     assert not metrics["updates"]
     assert_same(agent.policy(waiting), agent.policy(first))

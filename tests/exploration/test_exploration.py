@@ -49,12 +49,12 @@ def test_replay_adds_the_present_bonus_to_each_step_of_a_window():
 @pytest.mark.parametrize(
     "bonus", [bowstring.SurprisalBonus(), bowstring.DistillationBonus(), bowstring.LearnedCountBonus()]
 )
-def test_learned_bonuses_prefer_the_unfamiliar(bonus):
-    familiar = merge_time(steps_of(np.tile([0.0, 1, 2, 3], 200)))
+def test_learned_bonuses_prefer_the_rare(bonus):
+    familiar = merge_time(steps_of([*np.tile([0.0, 1], 399), 5, 5]))
     state, update = jax.jit(lambda: bonus.init(plain_task(), KEY))(), jax.jit(bonus.update)
     for key in jax.random.split(KEY, 10):
         state = update(state, familiar, key)
-    known, unknown = jax.jit(bonus.reward)(state, merge_time(steps_of([1, 1], next_observation=[2, -6])))
+    known, unknown = jax.jit(bonus.reward)(state, merge_time(steps_of([1, 5])))
     assert unknown > 3 * known
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from bowstring.maths.distributions import Categorical, Gaussian
+from bowstring.maths.distributions import Categorical, Gaussian, Squashed
 from bowstring.maths.losses import clipped_surrogate, project, quantile_loss, regression_loss
 from bowstring.maths.return_range import ReturnRange
 from bowstring.maths.risk import ReturnDistribution
@@ -86,7 +86,8 @@ def test_gaussian_against_scipy():
     assert mine.log_prob(jnp.array([0.3])) == pytest.approx(stats.norm(1, 2).logpdf(0.3))
     assert mine.entropy() == pytest.approx(stats.norm(1, 2).entropy())
     assert mine.kl(other) == pytest.approx(2 - np.log(2))
-    action, log_prob = mine.squashed(jnp.array([0.1]))
+    action, log_prob = Squashed(mine).from_noise(jnp.array([0.1]))
+    assert Squashed(mine).log_prob(action) == pytest.approx(float(log_prob), rel=1e-5)
     assert action == pytest.approx(np.tanh(1.2))
     assert log_prob == pytest.approx(stats.norm(1, 2).logpdf(1.2) - np.log(1 - np.tanh(1.2) ** 2), rel=1e-5)
 

@@ -173,7 +173,7 @@ def test_replay_and_its_priorities_are_never_copied():
         collector = compiled_collector.CompiledCollector(
             source.compiled, spec.codec(), make_plan(agent, spec.options), None
         )
-        program = compiled_collector._advance.lower(*collector.given, collector.state, 1).compile()
+        program = collector.program.lower(*collector.given, collector.state, 1).compile()
     shapes = (f"f32[{32 * 7777},", "f32[7777,32]")
     assert all(shape in program.as_text() for shape in shapes)
     assert [

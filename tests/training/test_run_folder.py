@@ -84,13 +84,15 @@ def test_a_stopped_run_resumes_bit_for_bit(tmp_path, settings):
 
 
 def test_kills_and_ctrl_c_lose_nothing(tmp_path):
-    whole = bowstring.train(**QUICK, steps=1_500_000, out=tmp_path / "whole")
+    settings = {"agent": "dqn", "env": "CartPole-v1", "hidden": (4,), "steps": 120_000, "preset": False}
+    whole = bowstring.train(**settings, out=tmp_path / "whole")
     folder, chance = tmp_path / "killed", random.Random(0)
-    bowstring.train(**QUICK, steps=1_500_000, out=folder, callback=lambda run: False)
+    bowstring.train(**settings, out=folder, callback=lambda run: False)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # children of a background job would ignore it
     for number in (signal.SIGINT, signal.SIGKILL):
         process = command("resume", folder)
         process.stderr.readline()  # the first line of progress
-        time.sleep(0.3 * chance.random())
+        time.sleep(0.2 * chance.random())
         process.send_signal(number)
         message = process.communicate()[1]
         if number == signal.SIGINT:

@@ -29,10 +29,15 @@ from bowstring.replay.batches import Batch
 
 DEFAULT_ATOMS = {"scalar": 1, "categorical": 51, "quantile": 30, "implicit": 8}
 DISTRIBUTION_ALIASES = {"c51": "categorical", "qr": "quantile", "iqn": "implicit", "none": "scalar"}
+FEW_ACTIONS = 6
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, over=0.1)
 
 
 def for_action(outputs: Float[Array, "batch branches actions atoms"], action: Array) -> Array:
+    if outputs.shape[-2] <= FEW_ACTIONS:  # selecting fuses with its neighbours, and gathering does not
+        return jax.lax.select_n(
+            jnp.broadcast_to(action[..., None], outputs[..., 0, :].shape), *jnp.unstack(outputs, axis=-2)
+        )
     return jnp.take_along_axis(outputs, action[..., None, None], -2, mode="promise_in_bounds")[..., 0, :]
 
 

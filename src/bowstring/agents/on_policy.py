@@ -61,7 +61,7 @@ class OnPolicyAgent(NeuralAgent):
     entropy_bonus: NonNegative = 0.0
     """The weight of the policy's entropy in its objective."""
     action_std: Positive = 0.6
-    """The starting deviation of Box actions, as a share of each action's half-range."""
+    """The starting deviation of Box actions, before tanh squashes them between their bounds."""
 
     @property
     def block_length(self) -> int:

@@ -12,7 +12,7 @@ from bowstring.core.observations import Observation
 from bowstring.core.schedules import Clock
 from bowstring.core.task import Task
 from bowstring.core.traced import TRACED, Positive
-from bowstring.maths.distributions import Gaussian
+from bowstring.maths.distributions import Gaussian, Squashed
 from bowstring.networks.heads import Readout
 from bowstring.networks.learner import Learner
 from bowstring.replay.batches import Batch
@@ -20,9 +20,9 @@ from bowstring.replay.batches import Batch
 LOG_STD_RANGE = (-10.0, 2.0)
 
 
-def gaussian(actor: Readout, observation: Observation) -> Gaussian:
+def action_distribution(actor: Readout, observation: Observation) -> Squashed:
     mean, log_std = jnp.split(actor(observation), 2, axis=-1)
-    return Gaussian(mean, log_std.clip(*LOG_STD_RANGE))
+    return Squashed(Gaussian(mean, log_std.clip(*LOG_STD_RANGE)))
 
 
 class SAC(CriticAgent):
@@ -40,9 +40,9 @@ class SAC(CriticAgent):
     def explore(
         self, policy: SquashedPolicy, observation: Observation, key: PRNGKeyArray, clock: Clock
     ) -> Array:
-        distribution = gaussian(policy.actor, observation)
-        noise = self.noise(clock, distribution.mean.shape)
-        return self.unless_warming_up(distribution.squashed(noise)[0], noise, clock)
+        distribution = action_distribution(policy.actor, observation)
+        noise = self.noise(clock, distribution.inner.mean.shape)
+        return self.unless_warming_up(distribution.from_noise(noise)[0], noise, clock)
 
     def update(
         self, networks: Networks, batch: Batch, key: PRNGKeyArray, clock: Clock
@@ -51,16 +51,16 @@ class SAC(CriticAgent):
         log_temperature, temperature = networks.log_temperature, jnp.exp(networks.log_temperature.network)
         final_noise, noise = jax.random.normal(key, (2, *batch.action.shape))
 
-        final_action, final_log_prob = gaussian(networks.actor.network, batch.final_observation).squashed(
-            final_noise
-        )
+        final_action, final_log_prob = action_distribution(
+            networks.actor.network, batch.final_observation
+        ).from_noise(final_noise)
         final_value = networks.target_critics.lowest(batch.final_observation, final_action)
         networks, error, metrics = self.fit_critics(
             networks, batch, final_value - temperature * final_log_prob, clock
         )
 
         def actor_loss(actor: Readout) -> tuple[Array, Array]:
-            action, log_prob = gaussian(actor, batch.observation).squashed(noise)
+            action, log_prob = action_distribution(actor, batch.observation).from_noise(noise)
             value = networks.critics.network.lowest(batch.observation, action)
             return (temperature * log_prob - value).mean(), -log_prob.mean()
 

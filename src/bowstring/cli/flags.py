@@ -71,11 +71,16 @@ def describe_settings(model: type[BaseModel], values: Mapping[str, Any] | None =
     """Help text: each flag with its default, or its entry in `values`, and its meaning."""
     lines = []
     for name, field in model.model_fields.items():
-        default = (values or {}).get(name, field.default)
-        shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
-        flag = f"  --{name.replace('_', '-')}" + ("" if default in (None, {}) else f" [{shown}]")
+        default = shown((values or {}).get(name, field.default))
+        flag = f"  --{name.replace('_', '-')}" + (f" [{default}]" if default else "")
         lines += textwrap.wrap(f"{flag:<33} {meaning(model, name)}", 110, subsequent_indent=" " * 34)
     return "\n".join(lines)
+
+
+def shown(default: Any) -> str:
+    if default is None or default == {}:
+        return ""
+    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default)
 
 
 def meaning(model: type[BaseModel], name: str) -> str:

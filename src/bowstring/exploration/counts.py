@@ -78,7 +78,9 @@ class LearnedCountBonus(Counting):
         encoder_key, decoder_key, planes_key = jax.random.split(key, 3)
         sizes = [task.observations.n_flat, 64, self.code_size]
         model = Autoencoder(
-            MLP(sizes, Style(), encoder_key), MLP(sizes[::-1], Style(), decoder_key), task.observations
+            MLP(sizes, Style(layer_norm=True), encoder_key),
+            MLP(sizes[::-1], Style(), decoder_key),
+            task.observations,
         )
         planes = SimHash(self.code_size, self.k, self.table_size, planes_key)
         return Counts(

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 # Finite, so that a forbidden action's zero probability times its logarithm is 0 and not NaN.
 FORBIDDEN = -1e9
+NEARLY_ONE = 1 - 1e-6
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
@@ -61,8 +62,38 @@ class Gaussian(NamedTuple):
         shift = (self.mean - other.mean) * jnp.exp(-other.log_std)
         return (0.5 * (jnp.exp(2 * log_ratio) + shift**2 - 1) - log_ratio).sum(axis=-1)
 
-    def squashed(self, noise: Array) -> tuple[Array, Float[Array, "*batch"]]:
-        """The tanh of the sample that unit `noise` stands for, and the log density of that."""
-        sample = self.mean + jnp.exp(self.log_std) * noise
-        log_slope = 2 * (math.log(2) - sample - jax.nn.softplus(-2 * sample))
-        return jnp.tanh(sample), -(0.5 * noise**2 + self.log_std + HALF_LOG_TAU + log_slope).sum(axis=-1)
+
+class Squashed(NamedTuple):
+    """The tanh of a Gaussian. Clipping in its place would reward a mean for running past the bound.
+
+    Ratios and divergences of probability are those of the Gaussian, and so is the entropy that is reported.
+    """
+
+    inner: Gaussian
+
+    def mode(self) -> Array:
+        return jnp.tanh(self.inner.mean)
+
+    def sample(self, key: PRNGKeyArray) -> Array:
+        return jnp.tanh(self.inner.sample(key))
+
+    def log_prob(self, action: Array) -> Float[Array, "*batch"]:
+        sample = jnp.arctanh(action.clip(-NEARLY_ONE, NEARLY_ONE))
+        return self.inner.log_prob(sample) - _log_slope(sample)
+
+    def entropy(self) -> Float[Array, "*batch"]:
+        return self.inner.entropy()
+
+    def kl(self, other: Self) -> Float[Array, "*batch"]:
+        return self.inner.kl(other.inner)
+
+    def from_noise(self, noise: Array) -> tuple[Array, Float[Array, "*batch"]]:
+        """The action that unit `noise` stands for, and its log density, both differentiable."""
+        sample = self.inner.mean + jnp.exp(self.inner.log_std) * noise
+        density = -(0.5 * noise**2 + self.inner.log_std + HALF_LOG_TAU).sum(axis=-1)
+        return jnp.tanh(sample), density - _log_slope(sample)
+
+
+def _log_slope(sample: Array) -> Float[Array, "*batch"]:
+    """The logarithm of tanh's derivative, in a form that does not underflow."""
+    return 2 * (math.log(2) - sample - jax.nn.softplus(-2 * sample)).sum(axis=-1)

@@ -8,12 +8,14 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from bowstring.core.actions import Choices, Controls
 from bowstring.core.observations import Observation
 from bowstring.core.task import Task
-from bowstring.maths.distributions import Categorical, Gaussian
+from bowstring.maths.distributions import Categorical, Gaussian, Squashed
 from bowstring.networks.encoders import Architecture, Encoder
 from bowstring.networks.layers import Dense
 
 # A policy starts near uniform, so that its first actions explore.
 POLICY_GAIN = 0.01
+# Within this, a squashed action can still be told from its bound in 32 bits.
+MEAN_LIMIT = 4.0
 
 
 class Readout(eqx.Module):
@@ -54,10 +56,13 @@ class StochasticActor(eqx.Module):
         self.readout = Readout(task, architecture, key, actions.n_features, POLICY_GAIN)
         self.log_std = jnp.zeros(actions.size) + jnp.log(spread) if isinstance(actions, Controls) else None
 
-    def __call__(self, observation: Observation) -> Categorical | Gaussian:
+    def __call__(self, observation: Observation) -> Categorical | Gaussian | Squashed:
         outputs = self.readout(observation)
         if isinstance(self.actions, Choices):
             logits = outputs.reshape(*outputs.shape[:-1], *self.actions.shape)
             return Categorical.among(logits, self.actions.allowed(observation.mask))
         assert self.log_std is not None
-        return Gaussian(outputs, jnp.broadcast_to(self.log_std, outputs.shape))
+        log_std = jnp.broadcast_to(self.log_std, outputs.shape)
+        if not self.actions.bounded:
+            return Gaussian(outputs, log_std)
+        return Squashed(Gaussian(MEAN_LIMIT * jnp.tanh(outputs / MEAN_LIMIT), log_std))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 Activation = Literal["relu", "tanh", "silu"]
@@ -26,8 +27,15 @@ class Style(NamedTuple):
 
     def activate(self, inputs: Array) -> Array:
         if self.layer_norm:
-            inputs = jax.nn.standardize(inputs, epsilon=1e-5, algorithm="stable")
+            centred = inputs - _row_mean(inputs)
+            inputs = centred * jax.lax.rsqrt(_row_mean(jnp.square(centred)) + 1e-5)
         return getattr(jax.nn, self.activation)(inputs)
+
+
+def _row_mean(rows: Array) -> Array:
+    """As a product, which XLA vectorises on a CPU; a reduction along the last axis it does not."""
+    width = rows.shape[-1]
+    return jnp.dot(rows, np.full(width, 1 / width, np.float32), precision="highest")[..., None]
 
 
 def initial_weights(key: PRNGKeyArray, shape: Sequence[int], fan_in: int, gain: float = 1.0) -> Array:

@@ -10,7 +10,7 @@ from bowstring.core.validation import Settings, validated
 from bowstring.studies.appraisal import has_exact_value
 from bowstring.studies.design import Cell, Design
 from bowstring.studies.folder import Configuration, file_name, plain
-from bowstring.training.recipe import Recipe, new_recipe
+from bowstring.training.recipe import Recipe, new_recipe, normalised
 
 
 class Entrant(NamedTuple):
@@ -45,10 +45,7 @@ def entrants_of(design: Design) -> list[Entrant]:
 
 
 def checked_recipe(cell: Cell) -> Recipe:
-    # YAML has no `none`, but that is how flags and labels spell it.
-    settings = {
-        name: None if str(value).lower() == "none" else value for name, value in cell.settings.items()
-    }
+    settings = normalised(cell.settings)
     place = f"{cell.variant} on {cell.env_label}"
     if "seed" in settings:
         raise UsageError("A study sets each run's seed. Give seeds: a count, or a list such as [3, 4].")

@@ -98,33 +98,36 @@ class CompiledCollector:
         self.given = jax.device_put(
             (Batched(*eqx.partition(env, eqx.is_array), codec, plan.agent.n_envs), plan)
         )
-        self.state: dict[str, Any] = first_state(_start, self.given, restore)
+        self.state: dict[str, Any] = first_state(tuned_jit(_start), self.given, restore)
+        self.program = tuned_jit(_advance, donate_argnums=2)
 
     @property
     def carry(self) -> Carry:
         return self.state["carry"]
 
     def advance(self, iterations: int) -> Trace:
-        self.state, done, accounts = _advance(*self.given, self.state, iterations)
+        self.state, done, accounts = self.program(*self.given, self.state, iterations)
         return _trace(done, accounts)
 
 
 def advance_together(collectors: Sequence[CompiledCollector], iterations: Sequence[int]) -> list[Trace]:
     """Advance runs that differ only in traced settings, such as the seed, as one vectorised program."""
     given, state = _stack([(each.given, each.state) for each in collectors])
-    results = _unstack(_advance_many(*given, state, np.array(iterations, np.int32)), len(collectors))
+    results = _unstack(
+        tuned_jit(_advance_many, donate_argnums=2)(*given, state, np.array(iterations, np.int32)),
+        len(collectors),
+    )
     for collector, (state, _, _) in zip(collectors, results, strict=True):
         collector.state = state
     return [_trace(done, accounts) for _, done, accounts in results]
 
 
-@tuned_jit
 def _start(envs: Batched, plan: Plan) -> dict[str, Any]:
     episodes = envs.reset(key_for(plan.keys, Purpose.ENVIRONMENT))
     return {"carry": start(envs.codec, plan, envs.codec.observation.join(episodes.frames)), "envs": episodes}
 
 
-def _iterate(
+def _advance(
     envs: Batched, plan: Plan, state: dict[str, Any], iterations: Array
 ) -> tuple[dict[str, Any], Array, Array]:
     length = plan.agent.block_length
@@ -154,8 +157,7 @@ def _iterate(
     return {"carry": carry, "envs": episodes}, done, accounts
 
 
-_advance = tuned_jit(_iterate, donate_argnums=2)
-_advance_many = tuned_jit(jax.vmap(_iterate), donate_argnums=2)
+_advance_many = jax.vmap(_advance)
 
 
 @jax.jit

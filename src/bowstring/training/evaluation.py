@@ -103,7 +103,7 @@ def evaluate(
                 )
                 if not math.isfinite(reward):
                     raise TrainingError(
-                        f"The reward is {reward} at step {total[1] + 1} of episode {episode + 1}, seed {seed}."
+                        f"The reward is {reward} at step {total[1] + 1}, episode {episode + 1}, seed {seed}."
                     )
                 frames.push(env, arrays)
                 total[0] += reward

@@ -31,7 +31,9 @@ class GymnasiumCollector:
         self.frames = Frames(codec, self.envs)
         if restore is None:
             self._begin_episodes(step=0)
-        carry = first_state(_start, (codec, plan, self.frames.arrays), restore)["carry"]
+        carry = first_state(tuned_jit(_start, static_argnums=0), (codec, plan, self.frames.arrays), restore)[
+            "carry"
+        ]
         if restore is not None:
             self._begin_episodes(int(carry.step))
             carry = _interrupt(plan, carry)
@@ -39,7 +41,8 @@ class GymnasiumCollector:
 
         self.packing = Packing((plan, carry))
         self.packed = jax.device_put(self.packing.pack((plan, carry), np))
-        self.act, self.learn_and_act = _programs(codec, self.packing)
+        act, learn_and_act = _programs(codec, self.packing)
+        self.act, self.learn_and_act = tuned_jit(act), tuned_jit(learn_and_act, donate_argnums=0)
         # For each step the frames before and after it, and last the frames to act on next.
         self.seen = [
             np.zeros((2 * self.length + 1, *array.shape), array.dtype) for array in self.frames.arrays
@@ -110,7 +113,6 @@ class GymnasiumCollector:
         raise stopped(self.seed, step + sound, BAD_ACTION if sound else BAD_OBSERVATION)
 
 
-@functools.partial(tuned_jit, static_argnums=0)
 def _start(codec: Codec, plan: Plan, frames: list[Array]) -> dict[str, Carry]:
     return {"carry": start(codec, plan, codec.observation.join(frames))}
 
@@ -135,4 +137,4 @@ def _programs(codec: Codec, packing: Packing) -> tuple[Callable[..., Any], Calla
         carry = digest(codec, plan, carry, Transition(before, actions, reward, after, terminated, truncated))
         return packing.pack((plan, carry)), choose(plan, carry, join(take(seen, -1)), 0)
 
-    return tuned_jit(act), tuned_jit(learn_and_act, donate_argnums=0)
+    return act, learn_and_act

@@ -2,9 +2,10 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
@@ -13,10 +14,15 @@ from bowstring.core.errors import UsageError
 
 CACHE_BYTES = 2**30
 
+SKIPPED_PASSES = [
+    "cse_barrier_expander",  # it would remove optimization barriers before the fusion that they are to stop
+    "transpose-folding",  # products with a transposed side miss the fast matrix library
+    # Older versions cannot compile a barrier inside a loop that they have hoisted.
+    *(["small-while-loop-hoisting"] if jax.__version_info__ < (0, 12, 2) else []),
+]
 # Given to each program, so that the host's own JAX code is not affected.
-COMPILER_OPTIONS = {
-    # Keep optimization barriers until after fusion, which is what they are there to stop.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+CPU_OPTIONS = {
+    "xla_disable_hlo_passes": ",".join(SKIPPED_PASSES),
     # The default analysis copies a buffer that nested loops both update, such as the priorities.
     "xla_cpu_copy_insertion_use_region_analysis": True,
     # The matrix library is fast at products, and slow at the small reductions that it also takes by default.
@@ -24,8 +30,7 @@ COMPILER_OPTIONS = {
     # Sums then have one order however many cores there are, so a seed gives the same run in a pinned worker.
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_prefer_vector_width": 512,
-} | __import__("json").loads(os.environ.get("XO", "{}"))
-tuned_jit = functools.partial(jax.jit, compiler_options=COMPILER_OPTIONS)
+}
 
 # Handing each small program to another thread costs more than running it. JAX reads this once, at start-up.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -45,6 +50,17 @@ def running_on(device: str) -> Iterator[None]:
             yield
     finally:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", worth_caching)
+
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit` for the device that `running_on` chose."""
+    on_cpu = jax.config.jax_default_device.platform == "cpu"  # type: ignore[attr-defined]
+    return _jit(function, on_cpu, **options)
+
+
+@functools.lru_cache(maxsize=128)
+def _jit(function: Callable[..., Any], on_cpu: bool, **options: Any) -> Any:
+    return jax.jit(function, compiler_options=CPU_OPTIONS if on_cpu else None, **options)
 
 
 def find_device(name: str) -> jax.Device:  # type: ignore[name-defined]

@@ -1,7 +1,7 @@
 """A policy as users hold it: it takes and gives members of the environment's own spaces."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -124,13 +124,14 @@ class TrainedPolicy:
         signature = (method, frames[0].shape)
         if signature not in self._programs:
             with running_on("cpu"):
-                self._programs[signature] = _apply.lower(
-                    method, self.codec, packing, packed, frames
-                ).compile()
+                self._programs[signature] = (
+                    tuned_jit(_apply, static_argnums=(0, 1, 2))
+                    .lower(method, self.codec, packing, packed, frames)
+                    .compile()
+                )
         return self._programs[signature](packed, frames)
 
 
-@partial(tuned_jit, static_argnums=(0, 1, 2))
 def _apply(
     method: Callable[..., Any], codec: Codec, packing: Packing, packed: Any, frames: list[Array]
 ) -> Any:

@@ -1,5 +1,6 @@
-"""The manual's commands and examples run, with their budgets cut down, and its generated parts are current."""
+"""The manual's commands and examples run, with small budgets, and its generated parts are current."""
 
+import os
 import re
 import runpy
 import shlex
@@ -34,9 +35,15 @@ def run_shell(script):
     for name, text in HERE_DOCUMENT.findall(script):
         Path(name).write_text(text)
     for line in HERE_DOCUMENT.sub("", script).replace("\\\n", " ").splitlines():
-        if words := shlex.split(line, comments=True):
-            assert words[0] == "bowstring", line
-            assert main(words[1:]) == 0, line
+        match shlex.split(line, comments=True):
+            case ["cd", folder]:
+                os.chdir(folder)
+            case ["bowstring", "fleet", "plan", *words]:
+                assert main(["fleet", "plan", *words, "--planners", "optimised", "--no-sweep"]) == 0, line
+            case ["bowstring", *words]:
+                assert main(words) == 0, line
+            case words:
+                assert not words, line
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """The public calls, as a user would make them."""
 
+import itertools
+import warnings
+
 import equinox as eqx
 import gymnasium as gym
 import numpy as np
@@ -206,3 +209,50 @@ def test_tensorboard_gets_the_log(tmp_path):
     bowstring.train("q-learning", "FrozenLake-v1", steps=500, tensorboard=True, out=tmp_path, preset=False)
     (events,) = (tmp_path / "tensorboard").iterdir()
     assert events.read_bytes().count(b"episodes") == 100
+
+
+@pytest.mark.parametrize("agent", ["dqn", "c51"])
+def test_one_huge_late_reward_leaves_other_values_alone(agent):
+    steps = itertools.count(1)
+
+    def pay(bit, action):
+        return 1000 if next(steps) > 2900 and bit else 1
+
+    env = OneStep(spaces.Discrete(2), spaces.Discrete(2), int, pay)
+    with warnings.catch_warnings(action="ignore"):
+        assert bowstring.train(agent, env, steps=2910, hidden=(8,)).policy.value(0) == pytest.approx(
+            1, abs=1
+        )
+
+
+@pytest.mark.parametrize(("agent", "shape"), [("q-learning", (1,)), ("dqn", (8, 8, 1))])
+def test_unbounded_observations_far_from_zero(agent, shape):
+    def observe(bit):
+        return np.full(shape, 999 + 2 * bit, np.float32)
+
+    env = OneStep(spaces.Box(-np.inf, np.inf, shape), spaces.Discrete(2), observe, np.equal)
+    assert bowstring.evaluate(bowstring.train(agent, env, steps=1200).policy, env, 10).mean == 1
+
+
+def test_evaluation_never_borrows_the_training_environment():
+    env = Scripted(5)
+    with pytest.raises(bowstring.UsageError, match="same environment"):
+        bowstring.train(Recorder(), lambda: env, steps=12, eval_every=3)
+
+
+def test_a_value_is_the_same_before_and_after_acting_on_stacked_frames():
+    policy = bowstring.train("q-learning", "FrozenLake-v1", steps=50_000, frame_stack=2).policy
+    policy.act(13)
+    before = policy.value(14)
+    policy.act(14)
+    assert policy.value(14) == before > 0
+
+
+def test_nested_settings_merge(tmp_path):
+    (tmp_path / "a.yaml").write_text("bonus: count\nenv_kwargs: {is_slippery: no, map_name: 4x4}")
+    overrides = {"bonus": {"beta": 1}, "env_kwargs": {"map_name": "8x8"}}
+    settings = bowstring.train(
+        "sarsa", "FrozenLake-v1", config=tmp_path / "a.yaml", steps=1, **overrides
+    ).settings
+    assert settings["env_kwargs"] == {"is_slippery": False, "map_name": "8x8"}
+    assert (settings["bonus"]["name"], settings["bonus"]["beta"]) == ("count", 1)

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -211,3 +212,33 @@ def test_runs_saved_in_format_1_act_as_they_did_and_train_on(tmp_path, name):
         np.testing.assert_allclose(run.policy.act(observation), action, atol=1e-4)
         assert run.policy.value(observation) == pytest.approx(value, rel=1e-3, abs=1e-4)
     assert bowstring.resume(folder, steps=2 * run.steps).steps == 2 * run.steps
+
+
+def test_saved_arguments_follow_the_environment_however_it_is_named(tmp_path):
+    gym.register("Paying-v0", Scripted)
+    bowstring.train(Recorder(), "Paying-v0", steps=4, env_kwargs={"length": np.int64(4)}, out=tmp_path / "a")
+    assert bowstring.evaluate(tmp_path / "a", "probes:Paying-v0", 1, agent=Recorder).mean == 4
+    with pytest.raises(bowstring.UsageError, match="cannot go on with"):
+        bowstring.resume(tmp_path / "a", steps=8, env="CartPole-v1", agent=Recorder)
+    bowstring.train(Recorder(), "Paying-v0", steps=4, env_kwargs={"rewards": np.ones(2)}, out=tmp_path / "b")
+    with pytest.raises(bowstring.UsageError, match="could not be saved"):
+        bowstring.resume(tmp_path / "b", steps=8, env="Paying-v0", agent=Recorder)
+
+
+def test_an_own_bonus_is_not_dropped_on_resuming(tmp_path):
+    class Own(bowstring.CountBonus):
+        pass
+
+    bowstring.train(**QUICK, steps=10, bonus=Own(), out=tmp_path)
+    with pytest.raises(bowstring.UsageError, match="own bonus"):
+        bowstring.resume(tmp_path, steps=20, agent=bowstring.QLearning())
+
+
+def test_resuming_never_destroys_a_budget_or_a_policy(stopped):
+    with pytest.raises(bowstring.UsageError, match="already at 1,000"):
+        bowstring.resume(stopped, steps=400)
+    assert bowstring.resume(bowstring.load(stopped)).steps == 2000
+    (stopped / "checkpoint.safetensors").unlink()
+    with pytest.raises(bowstring.UsageError, match="lost its checkpoint"):
+        bowstring.resume(stopped)
+    assert bowstring.evaluate(stopped, episodes=2).episodes == 2

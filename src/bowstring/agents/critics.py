@@ -114,5 +114,6 @@ class CriticAgent(OffPolicyAgent):
             total = batch.mean(sum(regression_loss(error, self.loss) for error in errors))  # type: ignore[arg-type]
             return total, (total, jnp.abs(errors[0]))
 
-        critics, (total, error) = self.descend(networks.critics, loss, clock)
+        critics, report = self.descend(networks.critics, loss, clock)
+        total, error = report
         return networks._replace(critics=critics), error, {"loss": total, "value": target.mean()}

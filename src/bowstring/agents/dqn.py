@@ -175,8 +175,8 @@ class DQN(OffPolicyAgent):
                 total += self.prediction_weight * metrics["prediction_loss"]
             return total, (fit.error.mean(axis=-1), metrics)
 
-        online, (error, metrics) = self.descend(networks.online, loss, clock)
-        return networks._replace(online=online), error, metrics
+        online, report = self.descend(networks.online, loss, clock)
+        return networks._replace(online=online), *report
 
     def follow(self, networks: Networks, share: Array | float) -> Networks:
         return networks._replace(target=blended(networks.target, networks.online.network, share))

@@ -79,14 +79,19 @@ class FixedAtoms(ReturnModel):
 
     @staticmethod
     def between(n_atoms: int, low: float | None, high: float | None, lanes: int) -> "FixedAtoms":
-        ends = (jnp.float32(0 if end is None else end) for end in (low, high))
-        return FixedAtoms(n_atoms, *ends, ReturnRange.start(lanes), (low is None, high is None))._widened()
+        first, last = (jnp.float32(end or 0) for end in (low, high))
+        return FixedAtoms(
+            n_atoms, first, last, ReturnRange.start(lanes), (low is None, high is None)
+        )._widened()
 
     def noticing(self, block: Block, gamma: float) -> "FixedAtoms":
         if not any(self.open_ends):
             return self
         seen = self.seen.updated(block.lens.reward(block.raw), block.raw.terminated, gamma)
-        return eqx.tree_at(lambda model: model.seen, self, seen)._widened()
+        wanted = eqx.tree_at(lambda model: model.seen, self, seen)._widened()
+        reach = (block.leeway - 1) * (self.high - self.low)
+        low, high = wanted.low.clip(self.low - reach), wanted.high.clip(max=self.high + reach)
+        return FixedAtoms(self.n_atoms, low, high, seen, self.open_ends)
 
     def distribution(self, outputs: Array) -> ReturnDistribution:
         atoms = self.low + (self.high - self.low) * np.linspace(0, 1, self.n_atoms, dtype=np.float32)

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import equinox as eqx
@@ -14,6 +15,7 @@ from pydantic import Field
 from bowstring.core.actions import Choices
 from bowstring.core.agent import Agent, Metrics
 from bowstring.core.block import Block
+from bowstring.core.moments import Moments
 from bowstring.core.observations import Layout, Observation
 from bowstring.core.policy import Policy
 from bowstring.core.schedules import Clock, Schedule
@@ -36,18 +38,21 @@ def cell_sizes(layout: Layout, bins: int | None) -> tuple[int, ...]:
 
 class Table(Policy):
     q: Float[Array, "cells branches actions"]
+    moments: Moments | None
     task: Task = eqx.field(static=True)
     sizes: tuple[int, ...] = eqx.field(static=True)
     actions: Choices = eqx.field(static=True)
 
     def cell(self, observation: Observation) -> Int[Array, "*batch"]:
-        """Real numbers fall in equal bins between their bounds, or of their arctangent if they have none."""
-        layout, index = self.task.observations, observation.values
-        if not all(layout.categories):
+        """Real numbers fall in equal bins between their bounds or, if they have none, around early play."""
+        index = observation.values
+        if self.moments is not None:
+            layout = self.task.observations
             low, high = np.array(layout.low), np.array(layout.high)
             bounded = is_bounded(low, high) & (high > low)
             low, high = np.where(bounded, low, 0), np.where(bounded, high, 1)
-            share = jnp.where(bounded, (index - low) / (high - low), 0.5 + jnp.arctan(index) / jnp.pi)
+            bent = 0.5 + jnp.arctan(self.moments.standardised(index) / 2) / jnp.pi
+            share = jnp.where(bounded, (index - low) / (high - low), bent)
             index = jnp.where(np.array(layout.categories) > 0, index, share * np.array(self.sizes))
         return jnp.ravel_multi_index(
             tuple(jnp.moveaxis(index.astype(jnp.int32), -1, 0)), self.sizes, mode="clip"
@@ -101,7 +106,8 @@ class TabularAgent(Agent):
     def init(self, task: Task, key: PRNGKeyArray) -> State:
         assert isinstance(task.actions, Choices)
         sizes = cell_sizes(task.observations, self.bins)
-        table = Table(jnp.zeros((math.prod(sizes), *task.actions.shape)), task, sizes, task.actions)
+        moments = None if all(task.observations.categories) else Moments.around(jnp.zeros(len(sizes)))
+        table = Table(jnp.zeros((math.prod(sizes), *task.actions.shape)), moments, task, sizes, task.actions)
         previous = jax.tree.map(
             lambda leaf: jnp.broadcast_to(leaf, (1, task.lanes, *leaf.shape)), Transition.blank(task)
         )
@@ -131,7 +137,8 @@ class TabularAgent(Agent):
             return q.at[cell].add(lr * error), lr * jnp.abs(error).sum()
 
         q, changes = jax.lax.scan(correct, table.q, (table.cell(steps.observation), steps.action, target))
-        table = eqx.tree_at(lambda table: table.q, table, q)
+        moments = table.moments and table.moments.calibrated(block.transitions.observation.values[0])
+        table = replace(table, q=q, moments=moments)
         return State(table, block.raw, jnp.array(True)), {
             "updates": any_steps,
             "loss": changes.mean(),

@@ -7,11 +7,12 @@ from typing import Any
 
 from bowstring.core.agent import Agent
 from bowstring.core.errors import UsageError
-from bowstring.core.validation import Count, Settings, validated
+from bowstring.core.validation import Count, Settings, overlaid, validated
 from bowstring.training import evaluation
 from bowstring.training.evaluation import Evaluation
+from bowstring.training.folder import CHECKPOINT, POLICY
 from bowstring.training.launch import launch, load_run, resume_run
-from bowstring.training.options import Seed
+from bowstring.training.options import RunOptions, Seed
 from bowstring.training.recipe import AgentLike, new_recipe, read_settings, source_of
 from bowstring.training.run import Run
 from bowstring.training.session import Callback
@@ -92,11 +93,11 @@ def with_config(
     for budget, other in (("steps", "episodes"), ("episodes", "steps")):
         if settings.get(budget) is not None:
             filed.pop(other, None)
-    return agent, env, filed | dict(settings)
+    return agent, env, overlaid(filed, settings)
 
 
 def resume(
-    run: str | Path,
+    run: Run | str | Path,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -110,7 +111,10 @@ def resume(
     A run with the user's own environment or agent needs it again, as `env` or `agent`.
     """
     budget = {name: total for name, total in (("steps", steps), ("episodes", episodes)) if total is not None}
-    return _with_notes(resume_run(run, budget, env, agent, _listed(callback), progress))
+    folder = run.folder if isinstance(run, Run) else run
+    if folder is None:
+        raise UsageError("This run was not saved, so it cannot go on. Train with out=... to allow that.")
+    return _with_notes(resume_run(folder, budget, env, agent, _listed(callback), progress))
 
 
 def load(run: str | Path, *, agent: OwnAgent = None) -> Run:
@@ -124,6 +128,8 @@ def load_policy(path: str | Path, *, agent: OwnAgent = None) -> TrainedPolicy:
 
 
 def open_policy(path: str | Path, agent: OwnAgent = None) -> tuple[TrainedPolicy, RunSpec]:
+    if (Path(path) / POLICY).exists() and not (Path(path) / CHECKPOINT).exists():
+        path = Path(path) / POLICY
     if not Path(path).is_file():
         run = load_run(path, agent)
         return run.policy, run.spec
@@ -139,6 +145,7 @@ def policy_and_source(
     env_kwargs: Mapping[str, Any] | None = None,
 ) -> tuple[TrainedPolicy, Source]:
     """A policy, however it is given, and `env` or else the environment that it was trained on."""
+    env_kwargs = validated(RunOptions, {"env_kwargs": env_kwargs or {}}, "environment").env_kwargs
     if isinstance(policy, TrainedPolicy):
         if env is None:
             raise UsageError(
@@ -147,7 +154,7 @@ def policy_and_source(
         return policy, Source(env, env_kwargs)
     trained, spec = (policy.policy, policy.spec) if isinstance(policy, Run) else open_policy(policy, agent)
     source = source_of(spec, env)
-    return trained, Source(source.given, source.kwargs | dict(env_kwargs or {}))
+    return trained, Source(source.given, source.kwargs | env_kwargs)
 
 
 def evaluate(

@@ -27,7 +27,9 @@ def split_flags(words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     for word in words:
         if word.startswith("--"):
             name, *inline = word[2:].split("=", 1)
-            values = flags[name.replace("-", "_")] = inline
+            name = name.replace("-", "_")
+            # A repeated flag replaces the earlier one, except that environment arguments add up.
+            values = flags[name] = flags.get(name, []) + inline if name == "env_kwargs" else inline
         else:
             values.append(word)
     settings: dict[str, Any] = {}

@@ -33,6 +33,8 @@ def main(arguments: Sequence[str]) -> Result:
         return Result({"help": text}, text)
     if len(names) > 2:
         raise UsageError(f"train takes an agent, an environment and then flags; '{names[2]}' is extra.")
+    agent: Any
+    env: Any
     agent, env = [*names, None, None][:2]
     agent, env, config = settings.pop("agent", agent), settings.pop("env", env), settings.pop("config", None)
     settings |= {name: named_object(settings[name]) for name in ("encoder", "bonus") if name in settings}

@@ -45,6 +45,10 @@ class Agent(TracedSettings):
     def block_length(self) -> int:
         """The steps that each environment takes between calls of `learn`."""
 
+    @property
+    def block_steps(self) -> int:
+        return self.block_length * self.n_envs
+
     @abstractmethod
     def init(self, task: Task, key: PRNGKeyArray) -> Any:
         """The state: a pytree of arrays that holds all that changes, replay included."""

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from bowstring.core.bonus import Bonus
 from bowstring.core.moments import Normaliser
@@ -17,7 +17,7 @@ class Lens(NamedTuple):
     """
 
     normaliser: Normaliser
-    reward_unit: Float[Array, ""] | float = 1.0
+    reward_unit: Float[ArrayLike, ""] = 1.0
     bonus: Bonus | None = None
     bonus_state: Any = None
 
@@ -44,6 +44,8 @@ class Block(NamedTuple):
     """Environment steps before the block."""
     clock: Clock
     """The time after it."""
+    leeway: Float[Array, ""] | float = float("inf")
+    """The factor by which a scale that gives learned outputs their meaning may change with this block."""
 
     @property
     def transitions(self) -> Transition:

@@ -15,6 +15,7 @@ from bowstring.core.errors import UsageError
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_DEPTH = 20
 MAX_YAML_VALUES = 200_000
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
@@ -97,3 +98,8 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def inert(cell: Any) -> Any:
+    """A CSV cell whose text no spreadsheet will take for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

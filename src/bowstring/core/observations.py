@@ -32,7 +32,8 @@ class Observation(NamedTuple):
 class Image(NamedTuple):
     shape: tuple[int, int, int]
     dtype: str
-    brightest: float
+    brightest: float | None
+    """None if the bounds are too wide to say; the normaliser then finds the scale."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Layout:
     def pixels(self, observation: Observation) -> list[Array]:
         """The images as floats of at most 1. They are scaled here and nowhere else."""
         pairs = zip(observation.images, self.images, strict=True)
-        return [pixels.astype(jnp.float32) / image.brightest for pixels, image in pairs]
+        return [pixels.astype(jnp.float32) / (image.brightest or 1) for pixels, image in pairs]
 
     def flat(self, observation: Observation) -> Float[Array, "*batch flat"]:
         """The features and a thumbnail of each image as one vector, to hash or to predict."""
@@ -146,7 +147,7 @@ class ObservationCodec:
         height, width = (part.shape[axis] for axis in _spatial_axes(part.shape))
         channels = self.frame_stack * math.prod(part.shape) // (height * width)
         brightest = max(abs(float(part.space.low.min())), abs(float(part.space.high.max())))
-        return Image((height, width, channels), part.dtype.name, brightest if 0 < brightest < 1e30 else 1.0)
+        return Image((height, width, channels), part.dtype.name, brightest if brightest <= 255 else None)
 
 
 def _leaves(space: Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Space]]:

@@ -53,3 +53,12 @@ def constant(value: float) -> Schedule:
 def crossings(before: Array, after: Array, period: int) -> Int[Array, ""]:
     """How many multiples of `period` lie in (before, after]. A test by modulo would skip some."""
     return after // period - before // period
+
+
+def leeway(before: Array, after: Array) -> Float[Array, ""]:
+    """The factor by which the scale of returns may change between two shares of a run.
+
+    A new scale changes what every learned output means, so it may move only while there is time to relearn:
+    freely at first, and hardly at all near the end.
+    """
+    return jnp.where(before < 0.1, jnp.inf, jnp.exp(50 * (1 - before) ** 2 * (after - before)))

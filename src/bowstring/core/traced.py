@@ -1,6 +1,6 @@
 """Settings whose numbers enter compiled code as arguments, so that changing them does not recompile."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import jax
 from pydantic import Field
@@ -33,6 +33,6 @@ class TracedSettings(Settings):
         return list(traced.values()), (tuple(traced), tuple(fixed.items()))
 
     @classmethod
-    def _unflatten(cls, structure: Any, leaves: Any) -> Self:
+    def _unflatten(cls, structure: Any, leaves: Any) -> "TracedSettings":
         names, fixed = structure
         return cls.model_construct(**dict(fixed), **dict(zip(names, leaves, strict=True)))

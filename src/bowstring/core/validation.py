@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from bowstring.core.errors import UsageError, suggestion
 
-CUSTOM = "custom"  # what a file says in place of a user's own code
+CUSTOM = "<custom>"  # what a file says in place of a user's own code
 MAX_COUNT = 2_000_000_000  # steps are counted in 32 bits, with room for a last block
 
 
@@ -51,6 +51,17 @@ def validated(model: type[Model], values: Mapping[str, Any], source: str) -> Mod
             # A union reports once for each of its members; the first says enough.
             findings.setdefault((finding["loc"][:1], repr(finding["input"])), _describe(model, finding))
         raise UsageError(f"{source}: " + "\n".join(list(findings.values())[:5])) from None
+
+
+def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` wins, but where it gives a few entries of a nested setting, the others stay."""
+    merged = {**under, **over}
+    for name, entries in over.items():
+        if isinstance(entries, dict) and isinstance(earlier := under.get(name), dict | str):
+            earlier = {"name": earlier} if name == "bonus" and isinstance(earlier, str) else earlier
+            if isinstance(earlier, dict) and entries.get("name") in (None, earlier.get("name")):
+                merged[name] = earlier | entries
+    return merged
 
 
 def _describe(model: type[BaseModel], finding: Mapping[str, Any]) -> str:

@@ -21,7 +21,6 @@ from bowstring.core.validation import Count
 from bowstring.exploration.model_fitting import Fitting
 from bowstring.networks.layers import MLP, Style
 
-CALIBRATION_STEPS = 1000
 # Early play sees a small part of the state space, so the cells reach this many of its deviations out.
 REACH = 4.0
 MAX_EXACT_STATES = 2**24
@@ -125,9 +124,7 @@ class StateHash(eqx.Module):
     layout: Layout = eqx.field(static=True)
 
     def updated(self, transitions: Transition, key: PRNGKeyArray) -> "StateHash":
-        moved = self.moments.updated(self.layout.flat(transitions.observation))
-        calibrating = self.moments.size < CALIBRATION_STEPS
-        moments = jax.tree.map(lambda new, old: jnp.where(calibrating, new, old), moved, self.moments)
+        moments = self.moments.calibrated(self.layout.flat(transitions.observation))
         return StateHash(self.planes, moments, self.layout)
 
     def slot(self, observation: Observation) -> Int[Array, "batch"]:

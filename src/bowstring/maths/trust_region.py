@@ -12,7 +12,12 @@ SHRINK = 0.8
 
 
 def trust_region_step(
-    weights: Array, gain: Objective, divergence: Objective, max_kl: float, damping: float, iterations: int
+    weights: Array,
+    gain: Objective,
+    divergence: Objective,
+    max_kl: Array | float,
+    damping: float,
+    iterations: int,
 ) -> tuple[Array, Array]:
     """Raise `gain` while `divergence` stays within `max_kl`. Returns the weights and whether they moved."""
     before, gradient = jax.value_and_grad(gain)(weights)

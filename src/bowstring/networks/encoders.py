@@ -96,7 +96,7 @@ class Encoder(eqx.Module):
     def __init__(self, layout: Layout, architecture: Architecture, key: PRNGKeyArray, extra: int = 0) -> None:
         """`extra` more inputs, such as an action, join just before the hidden layers."""
         hidden, style, factory = architecture
-        shapes = [image.shape for image in layout.images]
+        shapes: list[Any] = [image.shape for image in layout.images]
         hidden_key, *keys = jax.random.split(key, 2 + len(shapes))
         if factory:
             inputs = shapes or [(layout.n_features,)]

@@ -68,6 +68,7 @@ class Dense(eqx.Module):
 
     def perturbed(self, key: PRNGKeyArray) -> "Dense":
         """Factorised Gaussian noise (Fortunato et al., 2018)."""
+        assert self.weight_noise is not None and self.bias_noise is not None
         normal = jax.random.normal(key, (sum(self.weight.shape),))
         # Without the barrier, XLA would redraw the noise for every weight.
         noise = jax.lax.optimization_barrier(jnp.sign(normal) * jnp.sqrt(jnp.abs(normal)))
@@ -83,7 +84,7 @@ def with_noise(network: Network, key: PRNGKeyArray) -> Network:
     for index, node in enumerate(nodes):
         if isinstance(node, Dense) and node.weight_noise is not None:
             nodes[index] = node.perturbed(jax.random.fold_in(key, index))
-    return structure.unflatten(nodes)
+    return jax.tree.unflatten(structure, nodes)
 
 
 class Hidden(eqx.Module):

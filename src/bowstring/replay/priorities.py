@@ -47,7 +47,7 @@ class Priorities(NamedTuple):
     def draw(self, key: PRNGKeyArray, count: int) -> tuple[Int[Array, "count"], Float[Array, "count"]]:
         """One position from each of `count` equal slices of the total, and its priority."""
         top = _sums(self.levels[0])
-        mass = (np.arange(count) + jax.random.uniform(key, (count,))) * (top.sum() / count)
+        mass = (jax.random.uniform(key, (count,)) + np.arange(count)) * (top.sum() / count)
         node, mass, priority = _descend(top[None], mass)
         for level in self.levels:
             child, mass, priority = _descend(_read_now(level, node), mass)

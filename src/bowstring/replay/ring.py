@@ -61,10 +61,11 @@ class Ring(eqx.Module):
         )
         blanks, structure = jax.tree.flatten(_without_images(Transition.blank(self.task)))
         columns = jnp.split(rows, np.cumsum([math.prod(blank.shape) for blank in blanks])[:-1], axis=-1)
-        transition = structure.unflatten(
-            column.reshape(positions.shape + blank.shape).astype(blank.dtype)
-            for column, blank in zip(columns, blanks, strict=True)
-        )
+        pairs = zip(columns, blanks, strict=True)
+        leaves = [
+            column.reshape(positions.shape + blank.shape).astype(blank.dtype) for column, blank in pairs
+        ]
+        transition = jax.tree.unflatten(structure, leaves)
         return _with_images(transition, tuple(images))
 
     def draw(self, key: PRNGKeyArray, count: int) -> Int[Array, "count"]:

@@ -10,12 +10,11 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 
-from bowstring.core.files import replacing
+from bowstring.core.files import FORMULA_STARTS, inert, replacing
 from bowstring.fleet.planning import Plan
 from bowstring.reports import plan_text
 
 MAX_SHEET_ROWS = 20_000
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 COLUMN_WIDTHS = (11, 90)
 SPELLINGS = {"nhs": "NHS", "var": "VaR", "cvar": "CVaR", "m2": "m²", "ft2": "ft²"}
 # The first word that a column's name holds decides how its numbers are shown.
@@ -28,9 +27,6 @@ NUMBER_FORMATS = {
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
-
     texts = {name: table[name].map(inert) for name in table.select_dtypes(exclude="number")}
     with replacing(path) as scratch:
         table.assign(**texts).to_csv(scratch, index=False, encoding="utf-8-sig")

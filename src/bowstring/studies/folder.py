@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import Field
 
 from bowstring.core.errors import UsageError
-from bowstring.core.files import locked, replacing, writing_to
+from bowstring.core.files import inert, locked, replacing, writing_to
 from bowstring.core.validation import CUSTOM, Count, Settings, validated
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ MANIFEST = "study.json"
 OUTCOME = "outcome.json"
 MAX_RUNS = 100_000
 MAX_JSON_BYTES = 100_000_000
-FORMULA_STARTS = tuple("=+-@\t\r")
 
 Document = TypeVar("Document", bound=Settings)
 
@@ -172,10 +171,7 @@ def write_document(file: Path, document: Settings) -> None:
 
 def write_table(file: Path, table: "pd.DataFrame") -> None:
     """CSV in which no text can be taken for a spreadsheet's formula."""
-    inert = table.map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and cell[:1] in FORMULA_STARTS else cell
-    )
-    write_text(file, inert.to_csv(index=False, lineterminator="\n"))
+    write_text(file, table.map(inert).to_csv(index=False, lineterminator="\n"))
 
 
 def write_text(file: Path, text: str) -> None:

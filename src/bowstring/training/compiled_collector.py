@@ -76,7 +76,7 @@ class Batched(eqx.Module):
         cost = (
             jnp.full(self.count, jnp.nan)
             if outcome.cost is None
-            else outcome.cost.reshape(self.count, -1).sum(1)
+            else jnp.reshape(outcome.cost, (self.count, -1)).sum(1)
         )
         following = _select(ended, self.reset(reset_key), Episodes(state, now.elapsed + 1, frames))
         return following, transition, jnp.stack([total, ended, cost], axis=-1, dtype=jnp.float32)
@@ -142,9 +142,7 @@ def _advance(
             episodes, transition, account = envs.step(episodes, action, key)
             return episodes, (transition, account)
 
-        episodes, (block, account) = jax.lax.scan(
-            step, episodes, np.arange(length, dtype=np.int32), unroll=length == 1
-        )
+        episodes, (block, account) = jax.lax.scan(step, episodes, jnp.arange(length), unroll=length == 1)
         return digest(envs.codec, plan, carry, block), episodes, done + 1, accounts.at[done].set(account)
 
     def goes_on(loop: tuple[Carry, Episodes, Array, Array]) -> Bool[Array, ""]:

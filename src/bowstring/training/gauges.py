@@ -1,6 +1,6 @@
 """Running summaries of a run's experience: how large its returns are, and where it has been."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -21,23 +21,23 @@ class ReturnSize(NamedTuple):
     samples: Float[Array, ""]
     mean_square: Float[Array, ""]
     largest_reward: Float[Array, ""]
+    typical: Float[Array, ""]
+    """The root mean square of discounted reward sums or, where rewards are rare, the largest reward."""
 
     @classmethod
     def start(cls, lanes: int) -> Self:
-        return cls(jnp.zeros(lanes), jnp.zeros(()), jnp.zeros(()), jnp.zeros(()))
+        return cls(jnp.zeros(lanes), jnp.zeros(()), jnp.zeros(()), jnp.zeros(()), jnp.ones(()))
 
-    def unit(self, return_scale: float | None, xp: Any = jnp) -> Float[Array, ""]:
-        """The reward that an agent sees as 1, if typical returns are to have the size `return_scale`.
-
-        Typical is the root mean square of discounted reward sums or, where rewards are rare, the largest.
-        """
-        if return_scale is None:
-            return xp.ones((), np.float32)
-        typical = xp.maximum(xp.sqrt(self.mean_square), self.largest_reward)
-        return xp.where(typical > 0, typical, 1) / return_scale
+    def unit(self, return_scale: float | None) -> Float[Array, ""] | np.float32:
+        """The reward that an agent sees as 1, if typical returns are to have the size `return_scale`."""
+        return np.float32(1) if return_scale is None else self.typical / return_scale
 
     def updated(
-        self, reward: Float[Array, "time lanes"], terminated: Bool[Array, "time lanes"], gamma: float
+        self,
+        reward: Float[Array, "time lanes"],
+        terminated: Bool[Array, "time lanes"],
+        gamma: float,
+        leeway: Array,
     ) -> "ReturnSize":
         def step(running: Array, outcome: tuple[Array, Array]) -> tuple[Array, Array]:
             total = jnp.minimum(gamma, MAX_GAMMA) * running + outcome[0]
@@ -48,9 +48,10 @@ class ReturnSize(NamedTuple):
         mean_square = self.mean_square + (jnp.square(totals).mean() - self.mean_square) * (
             reward.size / samples
         )
-        return ReturnSize(
-            running, samples, mean_square, jnp.maximum(self.largest_reward, jnp.abs(reward).max())
-        )
+        largest = jnp.maximum(self.largest_reward, jnp.abs(reward).max())
+        wanted = jnp.where(largest > 0, jnp.maximum(jnp.sqrt(mean_square), largest), 1.0)
+        typical = wanted.clip(self.typical / leeway, self.typical * leeway)
+        return ReturnSize(running, samples, mean_square, largest, typical)
 
 
 class Visits(NamedTuple):

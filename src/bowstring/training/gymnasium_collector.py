@@ -127,7 +127,8 @@ def _programs(codec: Codec, packing: Packing) -> tuple[Callable[..., Any], Calla
     join = codec.observation.join
 
     def act(packed: tuple[Array, ...], frames: list[Array], tick: Array) -> Array:
-        return choose(*packing.unpack(packed), join(frames), tick)
+        plan, carry = packing.unpack(packed)
+        return choose(plan, carry, join(frames), tick)
 
     def learn_and_act(packed: tuple[Array, ...], seen: list[Array], actions: Array, signals: Array) -> Any:
         plan, carry = packing.unpack(packed)

@@ -52,7 +52,7 @@ class History:
                 for key, values in (tensors or {}).items()
                 if key.startswith(f"{name}/")
             }
-            return Table(saved or dict.fromkeys(("step", *columns), ()))
+            return Table(saved or dict.fromkeys(("step", *columns), np.zeros(0)))
 
         self.episodes = table("episodes", "return", "length")
         self.log = table("log")

@@ -16,7 +16,7 @@ from bowstring.core.block import Block, Lens
 from bowstring.core.keys import Purpose, key_for, key_table
 from bowstring.core.moments import Normaliser
 from bowstring.core.observations import Observation
-from bowstring.core.schedules import Clock
+from bowstring.core.schedules import Clock, leeway
 from bowstring.core.task import Codec
 from bowstring.core.transition import Transition, merge_time
 from bowstring.training.faults import Fault
@@ -51,7 +51,7 @@ class Carry(NamedTuple):
 
 
 def make_plan(agent: Agent, options: RunOptions) -> Plan:
-    budgets = (options.step_budget, options.episode_budget, options.log_every)
+    budgets = (options.step_budget, options.episode_budget, options.log_period(agent.block_steps))
     plan = Plan(agent, key_table(options.seed), *budgets)  # type: ignore[arg-type]
     return jax.tree.map(
         lambda leaf: np.asarray(leaf, {int: np.int32, float: np.float32}.get(type(leaf))), plan
@@ -77,7 +77,7 @@ def start(codec: Codec, plan: Plan, first: Observation) -> Carry:
     carry = jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), carry)
     shape = (agent.block_length, task.lanes)
     blank = jax.tree.map(lambda leaf: jnp.zeros(shape + leaf.shape, leaf.dtype), Transition.blank(task))
-    block = Block(blank, _lens(agent, carry), zero, clock(plan, carry))
+    block = Block(blank, _lens(agent, carry), zero, clock(plan, carry), jnp.ones(()))
     names = jax.eval_shape(_learn, agent, carry.agent, block, agent_key)[1]
     return carry._replace(tally={name: jnp.zeros(()) for name in {"updates", *names}})
 
@@ -100,13 +100,21 @@ def digest(codec: Codec, plan: Plan, carry: Carry, raw: Transition) -> Carry:
     agent_key, bonus_key, visits_key = jax.random.split(key_for(plan.keys, Purpose.LEARN, carry.step), 3)
     if agent.bonus:
         carry = carry._replace(bonus=agent.bonus.update(carry.bonus, steps, bonus_key))
+    before = clock(plan, carry)
+    counted = carry._replace(
+        step=carry.step + agent.block_steps,
+        episodes=carry.episodes + raw.ended[:, :: codec.rows].sum(),
+    )
+    room = leeway(before.progress, clock(plan, counted).progress)
     if agent.return_scale is not None:
         reward = _lens(agent, carry)._replace(reward_unit=1.0).reward(raw)
-        carry = carry._replace(return_size=carry.return_size.updated(reward, raw.terminated, agent.gamma))
+        carry = carry._replace(
+            return_size=carry.return_size.updated(reward, raw.terminated, agent.gamma, room)
+        )
 
     # Progress is as of the block's start, so a rate that falls to zero still learns from the last block.
-    after = clock(plan, carry)._replace(step=carry.step + agent.block_length * agent.n_envs)
-    state, metrics = _learn(agent, carry.agent, Block(raw, _lens(agent, carry), carry.step, after), agent_key)
+    block = Block(raw, _lens(agent, carry), carry.step, before._replace(step=counted.step), room)
+    state, metrics = _learn(agent, carry.agent, block, agent_key)
 
     updates = jnp.int32(metrics.get("updates", 1))
     sums = {name: updates * jnp.float32(value) for name, value in (metrics | {"updates": 1}).items()}
@@ -116,11 +124,11 @@ def digest(codec: Codec, plan: Plan, carry: Carry, raw: Transition) -> Carry:
         # After learning, so that an on-policy agent sees the observations exactly as it acted on them.
         normaliser=carry.normaliser.updated(raw.observation),
         visits=carry.visits.updated(steps.observation, visits_key),
-        step=after.step,
-        episodes=carry.episodes + raw.ended[:, :: codec.rows].sum(),
+        step=counted.step,
+        episodes=counted.episodes,
         updates=carry.updates + updates,
         tally={name: jnp.where(is_new_row, 0.0, carry.tally[name]) + sums[name] for name in sums},
-        fault=carry.fault.updated(codec, carry.step, raw, sum(sums.values())),
+        fault=carry.fault.updated(codec, carry.step, raw, sum(sums.values(), jnp.zeros(()))),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from bowstring.core.agent import Agent
 from bowstring.core.errors import UsageError, import_extra
-from bowstring.training.folder import RunFolder
+from bowstring.training.folder import POLICY, RunFolder
 from bowstring.training.loop import train_sessions
 from bowstring.training.progress import showing_progress
 from bowstring.training.recipe import Recipe, saved_recipe
@@ -50,10 +50,18 @@ def resume_run(
     """`budget` may hold new totals for `steps` or `episodes`."""
     folder = RunFolder(path)
     spec, saved = folder.read_spec(), folder.read_checkpoint(with_state=False)
+    if saved is None and (folder.path / POLICY).exists():
+        raise UsageError(
+            f"{path} has lost its checkpoint, so it cannot go on. Its {POLICY} can still be used."
+        )
     if budget:
         spec = spec.update(**{"steps": None, "episodes": None, "until_solved": False, **budget})
     if saved:
         run = Run(spec, saved, folder.path, agent, int(saved["steps"]))
+        spent = {"steps": run.steps, "episodes": len(run.history.episodes)}
+        for name in budget:
+            if not run.finished and getattr(spec.options, name) < spent[name]:
+                raise UsageError(f"{name} is the run's new total, and it is already at {spent[name]:,}.")
         is_spent = (
             run.steps >= spec.options.step_budget or len(run.history.episodes) >= spec.options.episode_budget
         )
@@ -66,7 +74,11 @@ def load_run(path: str | Path, agent: Agent | type[Agent] | None = None) -> Run:
     folder = RunFolder(path)
     spec, saved = folder.read_spec(), folder.read_checkpoint(with_state=False)
     if saved is None:
-        raise UsageError(f"{path} has no checkpoint. Train it from the start with: bowstring resume {path}")
+        has_policy = (folder.path / POLICY).exists()
+        advice = (
+            f"Its {POLICY} can still be used" if has_policy else f"Start it with: bowstring resume {path}"
+        )
+        raise UsageError(f"{path} has no checkpoint. {advice}.")
     return Run(spec, saved, folder.path, agent)
 
 

@@ -2,11 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from bowstring.core.validation import MAX_COUNT, Count, Settings, Whole
 
+DEFAULT_STEPS = 100_000
+LOG_ROWS = 100
 Seed = Annotated[int, Field(ge=0, lt=2**64)]
+
+
+def _yes_or_no(value: Any) -> Any:
+    """YAML reads `no` as text, which an environment would take for true."""
+    return {"yes": True, "no": False}.get(value.lower(), value) if isinstance(value, str) else value
 
 
 class RunOptions(Settings):
@@ -22,7 +29,7 @@ class RunOptions(Settings):
     """Every random draw follows from it."""
     backend: Literal["auto", "compiled", "gymnasium"] = "auto"
     """auto takes the compiled twin of an environment if it has one, and else steps Gymnasium."""
-    env_kwargs: dict[str, Any] = {}
+    env_kwargs: dict[str, Annotated[Any, BeforeValidator(_yes_or_no)]] = {}
     """Arguments for the environment, as in --env-kwargs n_urban=40 n_rural=160."""
     action_mask: bool | None = None
     """Obey info["action_mask"]. By default only action_masks() or an "action_mask" observation is obeyed."""
@@ -46,3 +53,8 @@ class RunOptions(Settings):
     @property
     def episode_budget(self) -> int:
         return self.episodes or MAX_COUNT
+
+    def log_period(self, block_steps: int) -> int:
+        """Steps between rows of the log, in whole blocks."""
+        wanted = self.log_every or max(1, (self.steps or DEFAULT_STEPS) // LOG_ROWS)
+        return min(-(-wanted // block_steps) * block_steps, MAX_COUNT)

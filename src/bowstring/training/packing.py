@@ -28,7 +28,7 @@ class Packing:
         return hash(self.shapes)
 
     def pack(self, tree: PyTree, xp: Any = jnp) -> tuple[Any, ...]:
-        leaves = self.structure.flatten_up_to(tree)
+        leaves = jax.tree.leaves(tree)
         return tuple(
             xp.concatenate([xp.asarray(leaves[index], self.shapes[index][1]).ravel() for index in group])
             if len(group) > 1
@@ -45,4 +45,4 @@ class Packing:
             ends = np.cumsum([math.prod(self.shapes[index][0]) for index in group])
             for index, piece in zip(group, xp.split(xp.array(buffer), ends[:-1]), strict=True):
                 leaves[index] = piece.reshape(self.shapes[index][0])
-        return self.structure.unflatten(leaves)
+        return jax.tree.unflatten(self.structure, leaves)

@@ -1,11 +1,13 @@
 """From what a user asked for to a run that is ready to start: settings merged, checked and filled in."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from bowstring.agents.catalogue import AGENTS, agent_name, name_of
 from bowstring.core.agent import Agent
@@ -16,14 +18,12 @@ from bowstring.core.task import Codec, Interface, Task
 from bowstring.core.validation import CUSTOM, validated
 from bowstring.envs.registry import COMPILED_IDS
 from bowstring.training.interfaces import compiled_interface, gymnasium_interface
-from bowstring.training.options import RunOptions
+from bowstring.training.options import DEFAULT_STEPS, RunOptions
 from bowstring.training.presets import preset_for
 from bowstring.training.sources import EnvLike, Source
 from bowstring.training.spec import RunSpec, library_versions
 
 AgentLike = str | Agent | type[Agent]
-DEFAULT_STEPS = 100_000
-LOG_ROWS = 100
 MAX_BLOCK_STEPS = 2**24
 
 
@@ -73,7 +73,7 @@ def new_recipe(agent: AgentLike, env: EnvLike, settings: Mapping[str, Any], pres
         custom_agent=name is None,
         custom_env=source.id is None,
         settings=_plain_settings(built),
-        options=_completed(options, built, backend, threshold),
+        options=_completed(options, backend, threshold),
         interface=interface,
         versions=library_versions(),
     )
@@ -81,6 +81,8 @@ def new_recipe(agent: AgentLike, env: EnvLike, settings: Mapping[str, Any], pres
 
 
 def saved_recipe(spec: RunSpec, env: EnvLike | None, agent: Agent | type[Agent] | None) -> Recipe:
+    if isinstance(env, str) and not spec.custom_env and _bare(env) != _bare(spec.env):
+        raise UsageError(f"This run trains on {spec.env}, so it cannot go on with {env}.")
     source = source_of(spec, env)
     _, interface, _ = _inspect(source, spec.options)
     if interface != spec.interface:
@@ -93,14 +95,33 @@ def saved_recipe(spec: RunSpec, env: EnvLike | None, agent: Agent | type[Agent] 
 def source_of(spec: RunSpec, env: EnvLike | None = None) -> Source:
     """The run's environment. Nothing is imported unless the user names it, in `env`."""
     kwargs = spec.options.env_kwargs
+    is_own_id = isinstance(env, str) and _bare(env) == _bare(spec.env)
+    if CUSTOM in kwargs.values():
+        if env is None or is_own_id:
+            raise UsageError(
+                f"Some of this run's env_kwargs could not be saved. Pass a function that makes {spec.env} "
+                "with them: env=... in Python, or --env module:function."
+            )
+        return Source(env)
     if env is not None:
-        return Source(env, kwargs if env == spec.env or (spec.custom_env and callable(env)) else {})
-    if spec.custom_env or ":" in spec.env or CUSTOM in kwargs.values():
+        return Source(env, kwargs if is_own_id or (spec.custom_env and _takes(env, kwargs)) else {})
+    if spec.custom_env or ":" in spec.env:
         raise UsageError(
             f"This run has its own environment, {spec.env}, and loading imports nothing. "
             "Pass it: env=... in Python, or --env module:Name-v0."
         )
     return Source(spec.env, kwargs)
+
+
+def _bare(env_id: str) -> str:
+    return env_id.rpartition(":")[2]
+
+
+def _takes(env: EnvLike, kwargs: Mapping[str, Any]) -> bool:
+    """A function of no arguments, or an instance, has its arguments already."""
+    return bool(kwargs) and (
+        isinstance(env, str) or (callable(env) and bool(inspect.signature(env).parameters))
+    )
 
 
 def _identify(agent: AgentLike) -> tuple[type[Agent], str | None, dict[str, Any], dict[str, Any]]:
@@ -166,16 +187,27 @@ def _refuse_unsuitable(agent: Agent, label: str, task: Task, env_name: str) -> N
         )
 
 
-def _completed(options: RunOptions, agent: Agent, backend: str, threshold: float | None) -> RunOptions:
+def _completed(options: RunOptions, backend: str, threshold: float | None) -> RunOptions:
     steps = options.steps or (None if options.episodes else DEFAULT_STEPS)
     threshold = threshold if options.threshold is None else options.threshold
     if options.until_solved and threshold is None:
         raise UsageError("until_solved needs a threshold, and this environment has none. Set threshold.")
-    block = agent.block_length * agent.n_envs
-    log_every = -(-(options.log_every or max(1, (steps or DEFAULT_STEPS) // LOG_ROWS)) // block) * block
+    env_kwargs = {name: _storable(value) for name, value in options.env_kwargs.items()}
     return options.model_copy(
-        update={"steps": steps, "threshold": threshold, "backend": backend, "log_every": log_every}
+        update={"steps": steps, "threshold": threshold, "backend": backend, "env_kwargs": env_kwargs}
     )
+
+
+def _storable(value: Any) -> Any:
+    """The value as JSON will give it back, or a placeholder if that would not be the same."""
+    if isinstance(value, list | tuple):
+        items = [_storable(item) for item in value]
+        return CUSTOM if CUSTOM in items else items
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        entries = {key: _storable(item) for key, item in value.items()}
+        return CUSTOM if CUSTOM in entries.values() else entries
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if type(value) in (str, int, float, bool, type(None)) else CUSTOM
 
 
 def _plain_settings(agent: Agent) -> dict[str, Any]:

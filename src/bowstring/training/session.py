@@ -45,6 +45,7 @@ class Session:
     ) -> None:
         self.spec, self.agent, self.source = recipe.spec, recipe.agent, recipe.source
         self.options, self.codec = self.spec.options, self.spec.codec()
+        self._log_period = self.options.log_period(self.agent.block_steps)
         self.folder, self.callbacks = folder, callbacks
         self._began = time.perf_counter() - (float(saved["seconds"]) if saved else 0)
         self.history = History(saved)
@@ -85,9 +86,9 @@ class Session:
 
     def iterations_to_next_event(self) -> int:
         options = self.options
-        periods = filter(None, (options.log_every, options.eval_every, options.snapshot_every))
+        periods = filter(None, (self._log_period, options.eval_every, options.snapshot_every))
         steps = min(options.step_budget - self.steps, *(period - self.steps % period for period in periods))
-        return -(-steps // (self.agent.block_length * self.agent.n_envs))
+        return -(-steps // self.agent.block_steps)
 
     def absorb(self, trace: Trace) -> None:
         """Take in a stretch of training, and do what has fallen due."""
@@ -104,7 +105,7 @@ class Session:
             self.history.evaluations.extend({"step": self.steps, "return": result.mean, "std": result.std})
         if self.folder and is_due(self.options.snapshot_every):
             self.folder.write_policy(self.spec, to_tensors("policy", self._weights()), self.steps)
-        if is_due(self.options.log_every) or self.finished:
+        if is_due(self._log_period) or self.finished:
             self._log({name: float(total) for name, total in carry.tally.items()})
         if time.perf_counter() >= self._checkpoint_due and not self.finished:
             self.save()
@@ -166,7 +167,7 @@ class Session:
 
     def _weights(self) -> Weights:
         carry = self.collector.carry
-        unit = jax.tree.map(np.asarray, carry.return_size).unit(self.agent.return_scale, np)
+        unit = jax.tree.map(np.asarray, carry.return_size).unit(self.agent.return_scale)
         weights = Weights(self.agent.policy(carry.agent), carry.normaliser, unit)
         weights = jax.tree.map(np.array, weights)
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)):
@@ -175,7 +176,7 @@ class Session:
 
     def _results(self) -> dict[str, np.ndarray]:
         carry = self.collector.carry
-        facts = {
+        facts: dict[str, Any] = {
             "steps": self.steps,
             "updates": self.updates,
             "seconds": self.seconds,

@@ -22,7 +22,8 @@ class Source:
         self.kwargs = dict(kwargs or {})
         if isinstance(env, type) and issubclass(env, Env):
             env, self.kwargs = env(**self.kwargs), {}
-        self.given = env
+        self.given: Any = env
+        self._in_use: set[int] = set()
         self.id = env if isinstance(env, str) else None
         self.is_instance = isinstance(env, gym.Env)
         if not (self.id or self.is_instance or isinstance(env, Env) or callable(env)):
@@ -63,13 +64,15 @@ class Source:
         with ExitStack() as stack:
             envs = [self.given] if isinstance(self.given, gym.Env) else []
             while len(envs) < count:
-                envs.append(self.factory(**kwargs))
-                stack.callback(envs[-1].close)
-            if len({id(env.unwrapped) for env in envs}) < count:
-                raise UsageError(
-                    f"The function returns the same environment each time, and {count} are needed. "
-                    "Make a new one in each call, or pass the environment itself."
-                )
+                envs.append(env := self.factory(**kwargs))
+                if id(env.unwrapped) in self._in_use:
+                    raise UsageError(
+                        "The function returns the same environment each time, and more than one is needed. "
+                        "Make a new one in each call, or pass the environment itself."
+                    )
+                self._in_use.add(id(env.unwrapped))
+                stack.callback(self._in_use.discard, id(env.unwrapped))
+                stack.callback(env.close)
             yield envs
 
 
@@ -77,7 +80,7 @@ def _make(env_id: str, spec: Any, **kwargs: Any) -> gym.Env:
     """`spec` carries a registration made in the user's script to worker processes."""
     try:
         # Gymnasium's checker only warns, at a cost for every step; the run makes its own checks.
-        return gym.make(spec or env_id, **{"disable_env_checker": True, **kwargs})
+        return _call(partial(gym.make, spec or env_id, disable_env_checker=True), **kwargs)
     except gym.error.DependencyNotInstalled as error:
         extra = next((extra for word, extra in EXTRAS.items() if word in str(error).lower()), None)
         remedy = f'Run this in the Bowstring folder: pip install ".[{extra}]"' if extra else str(error)
@@ -96,16 +99,16 @@ def _make(env_id: str, spec: Any, **kwargs: Any) -> gym.Env:
         if not env_id.startswith(f"{getattr(error.__cause__, 'name', None)}"):
             raise
         raise UsageError(f"Cannot import the module named in '{env_id}'. Is it installed?") from error
-    except TypeError as error:
-        if not any(f"unexpected keyword argument '{name}'" in str(error) for name in kwargs):
-            raise
-        raise UsageError(
-            f"{env_id} does not take these env_kwargs: {str(error).split(' was raised')[0]}"
-        ) from error
 
 
 def _call(function: Callable[..., Any], **kwargs: Any) -> gym.Env:
-    env = function(**kwargs)
+    try:
+        env = function(**kwargs)
+    except TypeError as error:
+        unknown = [name for name in kwargs if f"unexpected keyword argument '{name}'" in str(error)]
+        if not unknown:
+            raise
+        raise UsageError(f"The environment takes no argument '{unknown[0]}'. Check env_kwargs.") from error
     if isinstance(env, Env):
         return GymnasiumAdapter(env)
     if not isinstance(env, gym.Env):

@@ -51,8 +51,13 @@ class RunSpec(Settings):
     def build_agent(self, own: Agent | type[Agent] | None = None, to_learn: bool = True) -> Agent:
         """The agent with its saved settings. The user's own code comes from `own`, never from a file."""
         settings = dict(self.settings) if to_learn else {**self.settings, "bonus": None}
-        needs = ["agent"] * self.custom_agent + [name for name in OWN_CODE if settings.get(name) == CUSTOM]
-        if needs and own is None:
+        own_parts = {name: getattr(own, name, None) for name, value in settings.items() if value == CUSTOM}
+        needs = [name for name, part in own_parts.items() if part is None and name in OWN_CODE]
+        if self.custom_agent and not (
+            isinstance(own, Agent) or (isinstance(own, type) and issubclass(own, Agent))
+        ):
+            needs.insert(0, "agent")
+        if needs:
             raise UsageError(
                 f"This run has its own {needs[0]}, and loading imports nothing. Pass the agent that it was "
                 "trained with: agent=... in Python, or --agent module:name."
@@ -61,7 +66,7 @@ class RunSpec(Settings):
             raise UsageError(f"This run's agent, '{self.agent}', is not one that this Bowstring has.")
         given = own if isinstance(own, type) else type(own)
         kind = given if self.custom_agent else AGENTS[self.agent].load()
-        settings |= {name: getattr(own, name, None) for name, value in settings.items() if value == CUSTOM}
+        settings |= own_parts
         return validated(kind, settings, self.agent)  # type: ignore[type-var,return-value]
 
     def codec(self) -> Codec:

@@ -32,7 +32,12 @@ class Stepper:
         return self.codec.checked(observation, read_mask(self.env, info) if self._reads_mask else None)
 
     def step(self, action: Any, restart: bool = True) -> Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        result = self.env.step(action)
+        if len(result) != 5:
+            raise UsageError(
+                "The environment's step must return (observation, reward, terminated, truncated, info)."
+            )
+        observation, reward, terminated, truncated, info = result
         arrays = self.codec.split(observation, read_mask(self.env, info) if self._reads_mask else None)
         reward = float(reward) if isinstance(reward, int | float) else float(np.sum(reward))  # type: ignore[call-overload]
         rewards = np.array(info["rewards"]) if self._has_entities else reward
@@ -59,7 +64,7 @@ class Frames:
         for frames, array in zip(self.arrays, newest):  # noqa: B905 (strict costs time on every step)
             if self._stacks:
                 frames[env, :-1] = frames[env, 1:]
-            frames[env, -1] = array
+            frames[env, -1:] = array
 
 
 def _number(cost: Any) -> float:

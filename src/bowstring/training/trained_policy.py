@@ -77,7 +77,7 @@ class TrainedPolicy:
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The best action. `mask` is 1 for each allowed action, laid out as in training."""
-        frames = self._frames(observation, mask)
+        frames = self._frames(observation, mask, is_new=True)
         action = self.act_on_frames(frames)[0]
         self._earlier = frames
         return action
@@ -102,7 +102,7 @@ class TrainedPolicy:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.codec, self.weights)
 
-    def _frames(self, observation: Any, mask: Any) -> list[np.ndarray]:
+    def _frames(self, observation: Any, mask: Any, is_new: bool = False) -> list[np.ndarray]:
         if mask is not None and not self.codec.observation.mask_size:
             raise UsageError("This policy was trained without masks. Train with action_mask=True.")
         newest = [array[None, None] for array in self.codec.checked(observation, mask)]
@@ -110,6 +110,10 @@ class TrainedPolicy:
             return newest
         if self._earlier is None:
             return [array.repeat(self.codec.frame_stack, axis=1) for array in newest]
+        if not is_new and all(
+            (old[:, -1:] == new).all() for old, new in zip(self._earlier, newest, strict=True)
+        ):
+            return self._earlier  # a question about the observation that was just acted on
         return [
             np.concatenate([old[:, 1:], new], axis=1) for old, new in zip(self._earlier, newest, strict=True)
         ]

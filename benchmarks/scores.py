@@ -85,6 +85,13 @@ def rows(agents: str, env: str, steps: int, target: float | None, seeds: int = 5
 # Budgets of the on-policy agents are rounded down to whole rollouts.
 STANDARD = [
     *rows("rainbow", "BridgeFleet-v0", 6000, 6663),
+    Row(
+        "rainbow",
+        "BridgeFleet-v0",
+        6000,
+        {final_score: 13_326},
+        {"env_kwargs": {"n_urban": 40, "n_rural": 160}},
+    ),
     *rows("q-learning sarsa", "Taxi-v4", 500_000, 7.8),
     *rows("dqn double-dqn dueling-dqn c51 qr-dqn iqn", "CartPole-v1", 25_000, 475),
     *rows("dqn", "Acrobot-v1", 50_000, -85),

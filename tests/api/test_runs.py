@@ -1,7 +1,6 @@
 """The public calls, as a user would make them."""
 
 import itertools
-import warnings
 
 import equinox as eqx
 import gymnasium as gym
@@ -219,10 +218,7 @@ def test_one_huge_late_reward_leaves_other_values_alone(agent):
         return 1000 if next(steps) > 2900 and bit else 1
 
     env = OneStep(spaces.Discrete(2), spaces.Discrete(2), int, pay)
-    with warnings.catch_warnings(action="ignore"):
-        assert bowstring.train(agent, env, steps=2910, hidden=(8,)).policy.value(0) == pytest.approx(
-            1, abs=1
-        )
+    assert bowstring.train(agent, env, steps=2910, hidden=(8,)).policy.value(0) == pytest.approx(1, abs=1)
 
 
 @pytest.mark.parametrize(("agent", "shape"), [("q-learning", (1,)), ("dqn", (8, 8, 1))])

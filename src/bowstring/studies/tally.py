@@ -15,7 +15,9 @@ from bowstring.training.progress import LINE_SECONDS
 class Tally:
     def __init__(self, unit: str, done: int, total: int, enabled: bool) -> None:
         self.unit, self.done, self.total = unit, done, total
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not enabled)
+        self._console = Console(
+            stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False, quiet=not enabled
+        )
         self.bar = Progress(
             TextColumn(unit),
             BarColumn(30),
@@ -24,7 +26,7 @@ class Tally:
             console=self._console,
             refresh_per_second=2,
             redirect_stdout=False,
-            disable=not (enabled and (sys.stderr.isatty() or "ipykernel" in sys.modules)),
+            disable=not (enabled and sys.stderr.isatty()),
         )
         self._task = self.bar.add_task(unit, completed=done, total=total)
         self._line_due = 0.0

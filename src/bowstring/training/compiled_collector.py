@@ -142,7 +142,8 @@ def _advance(
             episodes, transition, account = envs.step(episodes, action, key)
             return episodes, (transition, account)
 
-        episodes, (block, account) = jax.lax.scan(step, episodes, jnp.arange(length), unroll=length == 1)
+        episodes, collected = jax.lax.scan(step, episodes, jnp.arange(length), unroll=length == 1)
+        block, account = collected
         return digest(envs.codec, plan, carry, block), episodes, done + 1, accounts.at[done].set(account)
 
     def goes_on(loop: tuple[Carry, Episodes, Array, Array]) -> Bool[Array, ""]:

@@ -65,7 +65,7 @@ def resume_run(
         is_spent = (
             run.steps >= spec.options.step_budget or len(run.history.episodes) >= spec.options.episode_budget
         )
-        if run.finished and (is_spent or not budget):
+        if run.finished and (is_spent or spec.options.until_solved):
             return run
     return launch([saved_recipe(spec, env, agent)], [path], callbacks, progress, resume=True)[0]
 

@@ -37,7 +37,7 @@ def showing_progress(title: str, enabled: bool, announce: bool) -> Iterator[Call
     pace = Pace()
     if not enabled:
         yield lambda session: None
-    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+    elif sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
 

@@ -71,15 +71,16 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """What a reader must know to trust the run's values."""
+        if all(self.spec.settings.get(end) is None for end in ("v_min", "v_max")):
+            return []
         log = self.history.log
         clipped = np.nan_to_num(log.tail("clipped_mass", 10)).mean() if log.has("clipped_mass") else 0
         if clipped <= WORRYING_CLIPPED_MASS:
             return []
-        is_fixed = any(self.spec.settings.get(end) is not None for end in ("v_min", "v_max"))
-        advice = (
-            "Widen v_min and v_max, or leave them out" if is_fixed else "Train longer, so that it can grow"
-        )
-        return [f"The support is too narrow: {clipped:.0%} of the target's mass was clipped. {advice}."]
+        return [
+            f"The support is too narrow: {clipped:.0%} of the target's mass was clipped. "
+            "Widen v_min and v_max, or leave them out."
+        ]
 
     def summary(self) -> dict[str, Any]:
         return {

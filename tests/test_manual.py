@@ -41,7 +41,8 @@ def run_shell(script):
             case ["bowstring", "fleet", "plan", *words]:
                 assert main(["fleet", "plan", *words, "--planners", "optimised", "--no-sweep"]) == 0, line
             case ["bowstring", *words]:
-                assert main(words) == 0, line
+                expanded = (sorted(map(str, Path().glob(word))) if "*" in word else [word] for word in words)
+                assert main([word for each in expanded for word in each]) == 0, line
             case words:
                 assert not words, line
 

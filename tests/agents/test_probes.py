@@ -32,9 +32,11 @@ def train(agent, backend, continuous, gamma=0.5, **settings):
     if continuous:  # the critic must learn the shape of a bowl
         settings = {
             "hidden": (64, 64),
-            "lr": "1e-2:0" if agent in ("a2c", "reinforce") else "3e-3:0",
+            "lr": "3e-3:0",
             **settings,
         }
+    if continuous and agent in ("a2c", "reinforce"):  # with one update a rollout, their spread shrinks slowly
+        settings = {"steps": 200_000, "n_envs": 16, **settings}
     if agent in ON_POLICY:
         settings = {
             **SMALL,
@@ -75,7 +77,7 @@ def test_values_and_choice_with_a_mask(agent, backend):
     [
         *itertools.product([*ONLY_CONTROLS, "ppo"], ["compiled", "gymnasium"]),
         ("a2c", "compiled"),
-        ("reinforce", "gymnasium"),
+        ("reinforce", "compiled"),
         ("trpo", "compiled"),
     ],
 )

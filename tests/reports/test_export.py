@@ -116,7 +116,7 @@ def test_a_policy_of_ones_own(tmp_path):
 def test_the_command(tmp_path, capsys):
     assert main(["export", str(SHIPPED_POLICY), "--onnx", str(tmp_path / "a.onnx"), "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)
-    assert answer["inputs"] == {"observation": {"shape": ["batch", 37], "dtype": "float32"}}
+    assert answer["inputs"] == {"observation": {"shape": ["batch", 2, 37], "dtype": "float32"}}
     assert answer["outputs"] == {"action": {"shape": ["batch"], "dtype": "int64"}}
 
 

@@ -144,7 +144,7 @@ def steps() -> Rows:
     larger = [{"hidden": (640, 640)}, {"hidden": (640, 640), "precision": "bfloat16"}, {"batch_size": 640}]
     for settings in switches + larger:
         label = ", ".join(f"{name}={value}" for name, value in settings.items())
-        yield f"`dqn` on CartPole-v1, {label}", row("dqn", "CartPole-v1", log_every=100, **settings)
+        yield f"`dqn` on CartPole-v1, {label}", row("dqn", "CartPole-v1", **settings)
     for env in (
         "Acrobot-v1",
         "MountainCar-v0",

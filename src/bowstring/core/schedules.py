@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from pydantic import model_validator
@@ -52,7 +53,7 @@ def constant(value: float) -> Schedule:
 
 def crossings(before: Array, after: Array, period: int) -> Int[Array, ""]:
     """How many multiples of `period` lie in (before, after]. A test by modulo would skip some."""
-    return after // period - before // period
+    return jax.lax.div(after, period) - jax.lax.div(before, period)
 
 
 def leeway(before: Array, after: Array) -> Float[Array, ""]:

@@ -40,8 +40,12 @@ class Ring(eqx.Module):
     def capacity(self) -> int:
         return len(self.rows)
 
+    def wrapped(self, positions: Array) -> Array:
+        """For positions that are not negative, which spares the extra kernels of `%`."""
+        return jax.lax.rem(positions, self.capacity)
+
     def upcoming(self, count: int) -> Int[Array, "count"]:
-        return (self.cursor + np.arange(count)) % self.capacity
+        return self.wrapped(self.cursor + np.arange(count))
 
     def add(self, block: Transition) -> "Ring":
         rows, images = _pack(merge_time(block))
@@ -50,7 +54,7 @@ class Ring(eqx.Module):
             store.at[positions].set(new, unique_indices=True, mode="promise_in_bounds")
             for store, new in zip((self.rows, *self.images), (rows, *images), strict=True)
         )
-        cursor = (self.cursor + len(positions)) % self.capacity
+        cursor = self.wrapped(self.cursor + len(positions))
         return Ring(
             rows, tuple(stores), cursor, jnp.minimum(self.size + len(positions), self.capacity), self.task
         )
@@ -70,7 +74,7 @@ class Ring(eqx.Module):
 
     def draw(self, key: PRNGKeyArray, count: int) -> Int[Array, "count"]:
         """Uniform over the filled positions. The remainder's bias, size / 2^32, is far below any noise."""
-        return (jax.random.bits(key, (count,)) % self.size.astype(jnp.uint32)).astype(jnp.int32)
+        return jax.lax.rem(jax.random.bits(key, (count,)), self.size.astype(jnp.uint32)).astype(jnp.int32)
 
     def is_newest(self, positions: Int[Array, "*batch"]) -> Array:
         """Whether the lane's next step has yet to be written."""

@@ -70,6 +70,6 @@ class Visits(NamedTuple):
         row_bits, slot_bits = (jax.random.bits(key, (2, count)) >> 1).astype(jnp.int32)
         rows = row_bits % available if count < available else slice(None)
         arrival = self.offered + np.arange(count)
-        slots = jnp.where(arrival < VISITS_KEPT, arrival, slot_bits % (arrival + 1))
+        slots = jnp.where(arrival < VISITS_KEPT, arrival, jax.lax.rem(slot_bits, arrival + 1))
         values = self.values.at[slots].set(observations.values[rows, : self.values.shape[1]], mode="drop")
         return Visits(values, jnp.minimum(self.offered + count, 2**30))

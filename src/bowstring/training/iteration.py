@@ -118,7 +118,7 @@ def digest(codec: Codec, plan: Plan, carry: Carry, raw: Transition) -> Carry:
 
     updates = jnp.int32(metrics.get("updates", 1))
     sums = {name: updates * jnp.float32(value) for name, value in (metrics | {"updates": 1}).items()}
-    is_new_row = carry.step % plan.log_every == 0
+    is_new_row = jax.lax.rem(carry.step, plan.log_every) == 0
     return carry._replace(
         agent=state,
         # After learning, so that an on-policy agent sees the observations exactly as it acted on them.

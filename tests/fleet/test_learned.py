@@ -35,11 +35,15 @@ def test_it_learns_that_a_tight_budget_goes_further_on_fair_bridges(problem_for)
     assert share(learned.learned(problem, None, seed=0)) > 0.95
 
 
-def test_aversion_to_risk_buys_insurance_that_the_mean_would_not(problem_for):
+def test_aversion_to_risk_insures_a_lone_bridge_but_not_many_whose_luck_cancels(problem_for):
     """A fifth of fair bridges fall and lose 1,000: 200 on average, against 400 for the repair."""
     treatments = {"repair": {"cost_per_m2": 400, "result": {"fair": "good"}}}
     model = {"states": STATES, "stay": [1, 0.8, 1], "loss_per_m2": [0, 0, 1000], "treatments": treatments}
-    problem = problem_for(["fair"], [1], [1000], 1, **model, terminal_value="none")
-    neutral, averse = (np.diff(learned.learned(problem, risk, seed=0)[0, 0, 1])[0] for risk in (None, 0.1))
-    assert neutral == pytest.approx(200 - 400, abs=50)
-    assert averse == pytest.approx(1000 - 400, abs=100)
+
+    def gain_from_repair(bridges, risk):
+        problem = problem_for(["fair"] * bridges, [1] * bridges, [1e6], 1, **model, terminal_value="none")
+        return np.diff(learned.learned(problem, risk, seed=0)[0, 0, 1])[0]
+
+    assert gain_from_repair(1, None) == pytest.approx(200 - 400, abs=50)
+    assert gain_from_repair(1, 0.1) > 0
+    assert gain_from_repair(400, 0.1) < 0  # even the worst tenth of futures costs only about 235 a bridge

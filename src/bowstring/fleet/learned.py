@@ -8,6 +8,7 @@ of the maintenance environment in which work pays that price as well as its cost
 import itertools
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -28,11 +29,12 @@ from bowstring.envs.maintenance import FleetState, MaintenanceEnv
 from bowstring.envs.maintenance_model import NOTHING, MaintenanceModel
 from bowstring.fleet import exact
 from bowstring.fleet.allocator import cut_off
-from bowstring.fleet.planners import best_in_trial
+from bowstring.fleet.planners import HEAD_STARTS, best_in_trial, bulk
 from bowstring.fleet.portfolio import WEIGHT_RANGE
 from bowstring.fleet.prices import at_prices
 from bowstring.fleet.problem import Problem
 from bowstring.fleet.simulation import run_years
+from bowstring.maths.risk import ReturnDistribution
 
 ROUNDS, SETTLING_ROUNDS, AVERAGED = 40, 16, 3
 UPDATES_A_ROUND = 400
@@ -42,22 +44,44 @@ PRICE_STEP = 0.5
 FLEET_FUTURES, FLEET_BRIDGES = 8, 100_000
 # The mean survives projection onto few atoms, but a tail does not.
 ATOMS, ATOMS_FOR_RISK = 21, 61
+AVERSIONS = (0.0, 0.5, 1.0, 2.0)
+
+
+class Round(NamedTuple):
+    worth: np.ndarray
+    shortfall: np.ndarray
+    """How far the worst share of a square metre's futures falls below their mean."""
+    prices: np.ndarray
+    """In today's dollars."""
 
 
 def learned(problem: Problem, risk: float | None, seed: int) -> np.ndarray:
-    """With `risk`, a treatment's value is the mean of that worst share of the bridge's own futures.
+    """With `risk`, it aims to lower the mean cost of that worst share of the fleet's futures.
 
     A fall is a rare event, so one round's values are noisy. Those after the prices settle are averaged,
     all together and a few at a time, and the average that does best in simulation is kept.
     """
-    tables, prices = zip(*itertools.islice(_rounds(problem, risk, seed), SETTLING_ROUNDS, None), strict=True)
-    runs = [tables, *(tables[first : first + AVERAGED] for first in range(0, len(tables), AVERAGED))]
+    tables, shortfalls, prices = zip(
+        *itertools.islice(_rounds(problem, risk, seed), SETTLING_ROUNDS, None), strict=True
+    )
     yardstick = at_prices(problem, prices[-1])
-    return best_in_trial(problem, yardstick, [np.mean(run, axis=0) for run in runs], seed)
+    best = partial(best_in_trial, problem, yardstick, seed=seed)
+    runs = [tables, *(tables[first : first + AVERAGED] for first in range(0, len(tables), AVERAGED))]
+    worth = best([np.mean(run, axis=0) for run in runs])
+    worth = best([worth + each * bulk(problem, yardstick) for each in (0, *HEAD_STARTS)])
+    if risk is None:
+        return worth
+    premium = np.mean(shortfalls, axis=0) * _correlation_with_fleet(problem)[:, None, None]
+    return best([worth - each * premium for each in AVERSIONS], tail=risk)
 
 
-def _rounds(problem: Problem, risk: float | None, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """After each round: what the agent thinks work is worth, and its prices in today's dollars."""
+def _correlation_with_fleet(problem: Problem) -> np.ndarray:
+    """`[group]`: how much of a bridge's own risk reaches the fleet's. Small bridges' luck cancels out."""
+    model = problem.model
+    return problem.typical_size * model.weight / np.linalg.norm(model.size * model.weight[model.group])
+
+
+def _rounds(problem: Problem, risk: float | None, seed: int) -> Iterator[Round]:
     model, unit = _model_to_learn(problem), _worst_cost(problem.model)
     seen, treatments = exact.observations(model), len(model.treatments)
     features, lanes = seen.shape[-1], model.years * len(model.size)
@@ -69,7 +93,6 @@ def _rounds(problem: Problem, risk: float | None, seed: int) -> Iterator[tuple[n
         n_atoms=ATOMS if risk is None else ATOMS_FOR_RISK,
         v_min=-2.0,  # the worst loss, and a charge as large
         v_max=0.0,
-        risk=risk,
         gamma=model.discount,
         dueling=True,
         hidden=(48, 48),
@@ -89,12 +112,15 @@ def _rounds(problem: Problem, risk: float | None, seed: int) -> Iterator[tuple[n
         excess = np.maximum(charge - unit[:, None], 0)
         env = MaintenanceEnv(model._replace(charge=charge - excess))
         clock = Clock(jnp.int32(round_ + 1), jnp.float32(round_ / ROUNDS), key)
-        state, scores = _train(agent, state, env, lens, clock, every_case)
-        values = np.asarray(scores, float).reshape(model.eligible.shape) * unit[:, None, None]
+        state, returns = _train(agent, state, env, lens, clock, every_case)
+        values, tail = (
+            np.asarray(scores, float).reshape(model.eligible.shape) * unit[:, None, None]
+            for scores in (returns.mean, returns.cvar(risk) if risk else returns.mean)
+        )
         rationed = price[: model.years, None, None] * problem.payments[..., 0]  # the allocator's to charge
         worth = values + (rationed - excess)[:, :, None]
         price[: model.years] += PRICE_STEP * (_cut_offs(problem, worth, random) - price[: model.years])
-        yield worth, price * problem.present_value
+        yield Round(worth, values - tail, price * problem.present_value)
 
 
 def _worst_cost(model: MaintenanceModel) -> np.ndarray:
@@ -125,15 +151,14 @@ def _model_to_learn(problem: Problem) -> MaintenanceModel:
 @eqx.filter_jit
 def _train(
     agent: DQN, state: State, env: MaintenanceEnv, lens: Lens, clock: Clock, every_case: Observation
-) -> tuple[State, Array]:
+) -> tuple[State, ReturnDistribution]:
     """One round: a fresh year of experience from every year, group and state, then the new action values."""
     years_key, learn_key = jax.random.split(jax.random.fold_in(clock.key, clock.step))
     keys = jax.random.split(years_key, env.model.years)
     by_year = jax.vmap(partial(_one_year, env))(jnp.arange(env.model.years), keys)
     steps = jax.tree.map(lambda leaf: leaf.reshape(1, -1, *leaf.shape[2:]), by_year)
     state, _ = agent.learn(state, Block(steps, lens, clock.step - 1, clock), learn_key)
-    policy = agent.policy(state)
-    return state, policy.score(policy.predict(every_case))
+    return state, agent.policy(state).predict(every_case)
 
 
 def _one_year(env: MaintenanceEnv, year: Array, key: PRNGKeyArray) -> Transition:

@@ -13,11 +13,13 @@ from bowstring.envs.maintenance_model import NOTHING
 from bowstring.fleet import exact
 from bowstring.fleet.prices import Prices
 from bowstring.fleet.problem import Problem
+from bowstring.fleet.risk import tail_risk
 from bowstring.fleet.scales import GOOD
 from bowstring.fleet.simulation import simulate
 
-HEAD_STARTS = (0.0, 0.05, 0.2)
+HEAD_STARTS = (0.1, 0.03, 0.15)
 TRIAL_YEARS, TRIAL_FUTURES, TRIAL_BRIDGES = 30, 100, 200_000
+MORE_FUTURES_FOR_A_TAIL = 10
 
 
 def do_nothing(problem: Problem) -> np.ndarray:
@@ -45,20 +47,25 @@ def benefit_cost(problem: Problem) -> np.ndarray:
     return (worth - worth[..., [NOTHING]]) * problem.share_paid_at_once[:, :, None]
 
 
-def optimised(problem: Problem, prices: Prices, head_start: float = HEAD_STARTS[1]) -> np.ndarray:
-    """Later years' money is charged at its price. This year's is not: it would lapse, so it is rationed.
+def optimised(problem: Problem, prices: Prices, head_start: float = HEAD_STARTS[0]) -> np.ndarray:
+    """Later years' money is charged at its price. This year's is not: it would lapse, so it is rationed."""
+    rationed = _price_then(problem, prices) * problem.payments[:, :, None, :, 0]
+    return prices.values + rationed + head_start * bulk(problem, prices)
 
-    The linear programme can treat part of a bridge, and so cannot see that a large project no longer fits
-    after small ones. So work that it wants gets a head start, in proportion to its share of the budget.
+
+def bulk(problem: Problem, prices: Prices) -> np.ndarray:
+    """What work takes from this year's budget, at its price, times its share of that budget.
+
+    Values for a square metre cannot see that a large project no longer fits after small ones of nearly the
+    same merit, year after year. A part of this is added to them as a head start.
     """
-    model, payment = problem.model, problem.payments[:, :, None, :, 0]
-    price, budget = (
-        by_year[: model.years, None, None, None]
-        for by_year in (prices.by_year / problem.present_value, problem.budget)
-    )
-    bulk = (payment * model.size[problem.edges[:-1], None, None] / budget.clip(1)).clip(max=1)
-    wanted = np.isclose(prices.values, prices.values.max(-1, keepdims=True))
-    return prices.values + (price + head_start * (1 + price) * bulk * wanted) * payment
+    payment, budget = problem.payments[:, :, None, :, 0], problem.budget[: problem.model.years]
+    share = payment * problem.typical_size[:, None, None] / budget.clip(1)[:, None, None, None]
+    return (1 + _price_then(problem, prices)) * payment * share.clip(max=1)
+
+
+def _price_then(problem: Problem, prices: Prices) -> np.ndarray:
+    return (prices.by_year / problem.present_value)[: problem.model.years, None, None, None]
 
 
 def by_name(name: str, problem: Problem, prices: Prices) -> np.ndarray:
@@ -71,10 +78,13 @@ def tuned_optimised(problem: Problem, prices: Prices, seed: int) -> np.ndarray:
     return best_in_trial(problem, prices, [optimised(problem, prices, each) for each in HEAD_STARTS], seed)
 
 
-def best_in_trial(problem: Problem, prices: Prices, tables: Sequence[np.ndarray], seed: int) -> np.ndarray:
-    """The table that costs least in a short trial, on draws that are not used again.
+def best_in_trial(
+    problem: Problem, prices: Prices, tables: Sequence[np.ndarray], seed: int, tail: float | None = None
+) -> np.ndarray:
+    """The table that costs least in a short trial, on average or in the worst `tail` of the futures.
 
-    The first stands for a fleet too large to try. The trial's length is fixed, so the horizon cannot sway it.
+    The trial's draws are not used again, and its length is fixed so that the horizon cannot sway it. The
+    first table stands for a fleet too large to try.
     """
     futures = min(TRIAL_FUTURES, TRIAL_BRIDGES // len(problem.model.size))
     if futures == 0:
@@ -82,6 +92,9 @@ def best_in_trial(problem: Problem, prices: Prices, tables: Sequence[np.ndarray]
     trial = replace(
         problem, portfolio=replace(problem.portfolio, years=min(TRIAL_YEARS, problem.model.years))
     )
-    return min(
-        tables, key=lambda worth: simulate(trial, prices, worth, futures, seed + 1).cost_without_luck.mean()
-    )
+
+    def cost(worth: np.ndarray) -> float:
+        tried = simulate(trial, prices, worth, futures * (MORE_FUTURES_FOR_A_TAIL if tail else 1), seed + 1)
+        return tail_risk(tried.cost, tail)[1] if tail else tried.cost_without_luck.mean()
+
+    return min(tables, key=cost)

@@ -49,6 +49,12 @@ class Problem:
         return np.searchsorted(self.model.group, np.arange(len(self.model.weight) + 1))
 
     @cached_property
+    def typical_size(self) -> np.ndarray:
+        """`[group]`: the mean size of the bridge that a square metre belongs to."""
+        model = self.model
+        return np.bincount(model.group, model.size**2) / np.bincount(model.group, model.size)
+
+    @cached_property
     def present_value(self) -> np.ndarray:
         """`[year]`: what a dollar then is worth today."""
         return self.model.discount ** np.arange(len(self.budget))

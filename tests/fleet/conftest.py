@@ -6,9 +6,9 @@ import pytest
 
 from bowstring.fleet.inventory import read_inventory
 from bowstring.fleet.model_file import complete_model
+from bowstring.fleet.options import RecordOptions
 from bowstring.fleet.portfolio import make_portfolio
 from bowstring.fleet.problem import make_problem
-from bowstring.fleet.records import RecordOptions
 
 
 @pytest.fixture(scope="session")

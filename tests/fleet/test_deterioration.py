@@ -7,8 +7,8 @@ from bowstring import fleet
 from bowstring.core.errors import UsageError
 from bowstring.fleet import synthetic
 from bowstring.fleet.inspections import read_inspections
+from bowstring.fleet.options import RecordOptions
 from bowstring.fleet.rates import transition_matrices
-from bowstring.fleet.records import RecordOptions
 
 
 def pairs(*counted):
@@ -32,6 +32,13 @@ def test_two_states_by_hand_and_repairs_set_aside():
     # The binomial interval for a 36% fall in two years, as a rate.
     step = fitted.findings["rates"][0]
     assert (step["rate_low"], step["rate_high"]) == pytest.approx((0.155, 0.305), abs=0.02)
+
+
+def test_intervals_in_months_and_classes_in_any_case():
+    table = pairs((64, "a", "a", 24), (36, "a", "b", 24)).rename(columns={"interval": "Interval (months)"})
+    fitted = fleet.fit(table.assign(kind=["Steel", "STEEL"] * 50), states="a,b", by="kind")
+    assert fitted.annual_matrix[0, 0] == pytest.approx(0.8, abs=1e-5)
+    assert list(fitted.model.classes) == ["Steel"]
 
 
 def test_copies_of_one_bridge_do_not_narrow_the_interval():

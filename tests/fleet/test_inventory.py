@@ -12,7 +12,7 @@ from bowstring import fleet
 from bowstring.core.errors import UsageError
 from bowstring.fleet import tables
 from bowstring.fleet.inventory import read_inventory
-from bowstring.fleet.records import RecordOptions
+from bowstring.fleet.options import RecordOptions
 
 CLEAN = "id,condition,size,nhs\nA,7,1250.5,yes\nB,5,749.5,no\nC,4,500,yes\n"
 FHWA_HEADER = (
@@ -70,6 +70,7 @@ def test_the_same_table_as_people_save_it(saved, text):
         ("id,condition,size\nA,1,10\nB,4,10\n", "could be your own scale"),
         ("id,score,size\nA,1,10\n", "no condition column among: id, score, size"),
         ("id,condition,size,size\nA,7,10,20\n", "could be the size"),
+        ("id,condition,length,width\nA,7,-10,-20\n", "row 2: width '-20' is negative"),
         ("id,condition,size\n", "no rows"),
         ("", "empty"),
     ],
@@ -134,6 +135,32 @@ def test_infobridge_is_in_feet_and_the_latest_year_counts(saved):
     )
     found = fleet.summary(saved(text), county="lane")
     assert found["area_m2"] == pytest.approx({"good": 0, "fair": 0, "poor": 92.90304})
+
+
+def test_an_export_of_several_years_leaves_out_bridges_that_are_gone(saved):
+    text = (
+        "Year,8 - Structure Number,22 - Owner Agency,CAT10 - Bridge Condition,CAT29 - Deck Area (sq. ft.)\n"
+        "2020,OLD,State Highway Agency,Poor,1000\n2024,NEW,State Highway Agency,Good,1000\n"
+    )
+    assert fleet.summary(saved(text), owner=1)["count"] == {"good": 1, "fair": 0, "poor": 0}
+
+
+def test_a_bridge_belongs_to_the_owner_in_its_latest_record(saved):
+    path = saved("id,year,rating,size,owner\nA,2020,7,1,town\nA,2022,4,1,county\nB,2020,6,1,town\n")
+    assert fleet.summary(path, owner="town")["count"] == {"good": 0, "fair": 1, "poor": 0}
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("id,deck,size\nA,7,10\n", "from deck alone"),
+        ("id,rating,deck,superstructure,size\nA,8,4,7,10\n", "condition is from 'rating'"),
+        ("id,rating,area,length,width\nA,7,3,10,10\n", "size is from 'area'"),
+        (FHWA.replace("075150000", "west"), "LONG_017 is unreadable, and so blank, in 1 of the rows"),
+    ],
+)
+def test_a_choice_made_in_reading_is_told(saved, text, note):
+    assert note in " ".join(read_inventory(saved(text), RecordOptions()).notes)
 
 
 def test_a_workbook_with_a_cover_sheet(tmp_path, saved):

@@ -43,6 +43,8 @@ def test_what_is_written_reads_back(saved, scale):
         ("states: [a, a]", "different names"),
         ("treatments: {fix: {cost_per_m2: 1, result: {2: 9}}}", "result of fix may name only"),
         ("treatments: {fix: {cost_per_m2: -1, result: {5: 9}}}", "fix.cost_per_m2 cannot be -1"),
+        ("treatments: {fix: {cost_per_m2: 1, result: {9: 4}}}", "makes a bridge worse"),
+        ("loss_per_m2: [600, 250, 50, 15, 5, 0, 0]", "cannot fall as the condition worsens"),
         ("weights: {traffic: 0.8, detour: 0.8}", "cannot be over 1"),
         ("classes: {steel: {stay: [1, 1, 1, 1, 1, 1, 1]}}", "needs class_by"),
     ],

@@ -5,7 +5,8 @@ import pytest
 from bowstring import fleet
 from bowstring.core.errors import UsageError
 from bowstring.fleet import synthetic
-from bowstring.fleet.planning import PlanOptions
+from bowstring.fleet.options import PlanOptions
+from bowstring.reports.plan_text import findings
 
 QUICK = {"planners": "optimised", "sweep": False, "simulations": 20}
 
@@ -48,6 +49,7 @@ def test_a_dear_bridge_is_paid_for_in_instalments_worth_its_cost(simple_model):
     assert plan.programme["instalment"].tolist() == [1, 2, 3, 4, 5]
     assert payments.max() <= 750
     assert payments @ 1.1 ** -np.arange(5) == pytest.approx(3000, abs=0.05)
+    assert "will take $2.88k from the budgets of the next 4 years" in " ".join(findings(plan))
     assert plan.outlooks["optimised"]["spent"][:6].tolist() == pytest.approx([*payments, 0])
 
 
@@ -68,6 +70,21 @@ def test_committed_and_excluded_projects(simple_model, saved):
     assert plan.unfunded[["bridge", "reason"]].to_numpy().tolist() == [["A", "Excluded."]]
     assert plan.planners["optimised"]["expected_cost"] == pytest.approx(4000 + 1500 + 1000 + 1500)
     assert plan.do_nothing_cost == pytest.approx(2 * 4000 + 1000 + 1500)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Bridge ID,Fiscal Year,Work type,Estimated cost\nA,2,replace,1200\nTotal,,,1200\n",
+        "bridge,FY,treatment,Cost ($M)\nA,2,replace,0.0012\n",
+        "bridge,year,treatment,cost in thousands\nA,2,replace,1.2\n",
+        "bridge,year,treatment,cost,funding source\nA,2,replace,$1.2k,bond\n",
+    ],
+)
+def test_commitments_as_agencies_list_them(simple_model, saved, text):
+    assert listed(fleet.plan(poor_bridges(10), 1500, simple_model, commit=saved(text), **QUICK)) == [
+        ["A", 2, 1200]
+    ]
 
 
 def test_a_committed_project_can_be_staged_beside_a_small_one(simple_model):
@@ -125,6 +142,12 @@ def test_planners_are_compared_and_the_same_inputs_give_the_same_plan(county):
     assert by_year["cost"].sum().between(1e6, 1.5e6).tolist() == [True] * 5
     assert (by_year["likelihood"].min() == 1).tolist() == [True, False, False, False, False]
     assert not set(plan.unfunded["bridge"]) & set(plan.programme["bridge"])
+
+
+def test_ratings_banded_in_the_users_own_way_are_planned_whole():
+    table = pd.DataFrame({"id": ["A", "B"], "condition": [3, 1], "size": 10})
+    plan = fleet.plan(table, 1e5, states=range(8, 0, -1), fair_from=5, poor_from=2, **QUICK)
+    assert plan.inventory.summary()["count"] == {"good": 0, "fair": 1, "poor": 1}
 
 
 def test_the_chance_of_breaking_the_nhs_limit_by_hand(simple_model):
@@ -199,3 +222,9 @@ def test_delaware_known_answers(public_data, budget, bound):
     assert figures["share_of_saving"] >= 0.98
     assert figures["standard_error"] < 0.005 * (plan.do_nothing_cost - bound)
     assert figures["most_spent_in_a_year"] <= budget
+
+
+def test_delawares_largest_bridges_are_not_starved_by_small_ones(public_data):
+    """Repairing one takes 70% of the budget. With no head start for them the share is about 0.95."""
+    plan = fleet.plan(public_data / "nbi/DE25.txt", 30e6, **{**QUICK, "simulations": 500})
+    assert plan.planners["optimised"]["share_of_saving"] > 0.967

@@ -9,16 +9,16 @@ from typing import Annotated, Any
 import tyro
 from pydantic import BaseModel
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.table import Column, Table
 
 from bowstring import fleet
 from bowstring.api.fleet import new_plan_folder, require_room_for_plan, save_plan
 from bowstring.cli.output import Result, parse
 from bowstring.core.errors import UsageError, suggestion
-from bowstring.fleet.inventory import NHS_POOR_LIMIT_PERCENT
-from bowstring.fleet.records import RecordOptions
+from bowstring.fleet.options import FitOptions, PlanOptions, RecordOptions
 from bowstring.reports import plan_text
+from bowstring.reports.plan_fit_text import fit_text
 from bowstring.reports.plan_text import TextTable
 
 # These are typed as words, and the options themselves make sense of them.
@@ -110,83 +110,27 @@ def _table(table: TextTable) -> Table:
     return shown
 
 
+def _shown(*parts: str | TextTable) -> Group:
+    return Group(*(part if isinstance(part, str) else _table(part) for part in parts))
+
+
 def _summary(arguments: Sequence[str]) -> Result:
     given, options = _parse("summary", _Summary, RecordOptions, arguments)
     found = fleet.summary(given.file, **options)
-    lines = plan_text.left_out_lines(found["left_out"]) + found["notes"]
-    if found["nhs_poor_area_percent"] is not None:
-        lines.insert(
-            0,
-            f"Poor deck area on the National Highway System: {found['nhs_poor_area_percent']:.2f}% "
-            f"({found['nhs_bridges']:,} bridges; the limit is {NHS_POOR_LIMIT_PERCENT:.0f}%).",
-        )
-    heading = f"{found['bridges']:,} bridges from {found['rows']:,} rows."
-    return Result(found, Group(heading, _table(plan_text.condition_table(found, given.units)), *lines))
+    return Result(found, _shown(*plan_text.summary_text(found, given.units)))
 
 
 def _fit(arguments: Sequence[str]) -> Result:
-    from bowstring.fleet.deterioration import FitOptions
-
     given, options = _parse("fit", _Fit, FitOptions, arguments)
     fitted = fleet.fit(given.files, **options)
-    found, saved = fitted.findings, given.out and fitted.save(given.out, given.overwrite)
-    parts: list[RenderableType] = []
-    for name, each in {"All bridges": found, **found["classes"]}.items():
-        gap = each["interval_years"]
-        parts += [
-            f"{name}: {each['pairs']:,} pairs of inspections of {each['bridges']:,} bridges, "
-            f"{gap['min']:g} to {gap['max']:g} years apart (median {gap['median']:g}).",
-            _table(_rate_table(each["rates"])),
-        ]
-    parts += _back_test(found["back_test"], found["states"])
-    parts += [f"Set aside {count:,}: {reason}." for reason, count in found["set_aside"].items()]
-    for file in found["files"]:
-        parts += [
-            f"{file['file']}: {line}" for line in plan_text.left_out_lines(file["left_out"]) + file["notes"]
-        ]
-    parts.append("The worst bridges are repaired before they fall, so low states can look too durable.")
-    parts.append(
+    saved = given.out and fitted.save(given.out, given.overwrite)
+    last = (
         f"Wrote {saved}. Plan with it: --model {saved}" if saved else "Save the model with --out model.yaml"
     )
-    return Result({**found, "out": saved}, Group(*parts))
-
-
-def _rate_table(rates: list[dict[str, Any]]) -> TextTable:
-    rows = [
-        [
-            step["state"],
-            f"{step['pairs']:,}",
-            f"{step['falls']:,}",
-            f"{step['rate']:.4f}",
-            f"{step['rate_low']:.4f} to {step['rate_high']:.4f}"
-            if step["source"] == "data"
-            else "too few falls",
-            f"{step['mean_years']:.1f}",
-            step["source"],
-        ]
-        for step in rates
-    ]
-    return TextTable(
-        ["State", "Pairs", "Falls", "Rate a year", "95% interval", "Mean years", "From"], rows, range(1, 6)
-    )
-
-
-def _back_test(test: dict[str, Any] | None, states: list[str]) -> list[RenderableType]:
-    if test is None:
-        return ["No back-test: that needs dated pairs that end in different years."]
-    counts = [[name, *(f"{count:,.0f}" for count in test[name])] for name in ("predicted", "observed")]
-    scores = ", ".join(f"{name.replace('_', ' ')} {score:.3f}" for name, score in test["brier_score"].items())
-    return [
-        f"Back-test: fitted to {test['fitted_on']:,} pairs that end before {test['from_year']}, tested on "
-        f"{test['tested_on']:,} later ones.",
-        _table(TextTable(["State", *states], counts, range(1, len(states) + 1))),
-        f"Brier score (lower is better): {scores}.",
-    ]
+    return Result({**fitted.findings, "out": saved}, _shown(*fit_text(fitted.findings), last))
 
 
 def _plan(arguments: Sequence[str]) -> Result:
-    from bowstring.fleet.planning import PlanOptions
-
     given, options = _parse("plan", _Plan, PlanOptions, arguments)
     require_room_for_plan(given.out or new_plan_folder(given.file), given.overwrite)
 
@@ -203,18 +147,8 @@ def _plan(arguments: Sequence[str]) -> Result:
     )
     progress("Writing the report")
     files = save_plan(plan, given.out or new_plan_folder(given.file), given.overwrite, given.figures)
-    data = plan.as_dict()
-    today = data["inventory"]
-    text = Group(
-        f"{today['bridges']:,} bridges, {plan_text.area(today['deck_area_m2'], given.units)} of deck.",
-        *plan_text.left_out_lines(today["left_out"]),
-        *plan.notes,
-        _table(plan_text.planner_table(plan)),
-        *plan_text.findings(plan),
-        _table(plan_text.yearly_table(plan)),
-        f"The report is {files['report']}, with the workbook, map layer and lists beside it.",
-    )
-    return Result({**data, "files": files}, text)
+    last = f"The report is {files['report']}, with the workbook, map layer and lists beside it."
+    return Result({**plan.as_dict(), "files": files}, _shown(*plan_text.overview(plan), last))
 
 
 def _example(arguments: Sequence[str]) -> Result:

@@ -2,19 +2,22 @@
 
 import itertools
 import re
+import string
 import unicodedata
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bowstring.core.errors import UsageError
-from bowstring.core.validation import Settings
+from bowstring.fleet.columns import MULTIPLES, unit_of
+from bowstring.fleet.options import TableOptions
 from bowstring.fleet.tables import Table
 
 BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "nan", "none", "null"})
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal", "sum"})
 NUMBER_FIELDS = ("size", "length", "width", "interval", "cost", "latitude", "longitude", "detour", "traffic")
 EARLIEST_YEAR, LATEST_YEAR = 1900, 2200
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -27,20 +30,11 @@ _WRITTEN_WITH = {
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(?:\d{4}|\d{2})(?!\d)")
 
 
-class TableOptions(Settings):
-    sheet: str | None = None
-    """The sheet to read, where a workbook has several such tables."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where a number such as 1.234 could be read two ways."""
-    date_order: Literal["dmy", "mdy"] | None = None
-    """The order of day and month, where a date such as 01/02/2024 could be read two ways."""
-
-
 class Cells:
     """A table being read. `left_out` holds, for each row, the reason why it is not used, or nothing.
 
     A wrong value in a user's own table is an error, since they can correct it. With `lenient`, which is for
-    published files, its row is left out instead.
+    published files, its row is left out instead. `notes` says what had to be assumed.
     """
 
     def __init__(self, table: Table, options: TableOptions, lenient: bool = False) -> None:
@@ -48,6 +42,7 @@ class Cells:
         self.rows = table.cells.index.to_numpy()
         self.left_out = np.full(len(self.rows), "", dtype=object)
         self.kept = np.ones(len(self.rows), bool)
+        self.notes: list[str] = []
         self.reject(table.overlong, "more cells than the header; put text that holds the separator in quotes")
 
     def __contains__(self, field: str) -> bool:
@@ -56,6 +51,10 @@ class Cells:
     def leave_out(self, rows: np.ndarray, reason: str) -> None:
         self.left_out[rows & self.kept] = reason
         self.kept &= ~rows
+
+    def leave_out_totals(self) -> None:
+        totals = self.map("id", lambda text: text.lower().rstrip(":") in TOTALS, bool)
+        self.leave_out(totals, "a row of totals")
 
     def reject(self, rows: np.ndarray, problem: str, field: str | None = None) -> None:
         if not len(wrong := np.flatnonzero(rows & self.kept)):
@@ -93,12 +92,30 @@ class Cells:
         values = self.map(field, attempt)
         if problem:
             self.reject(np.isinf(values), problem, field)
+        elif len(unread := self.rows[np.isinf(values) & self.kept]):
+            note = f"{self.table.header[field]} is unreadable, and so blank, in {len(unread):,} of the rows"
+            if (note := f"{note} (from row {unread[0]}).") not in self.notes:
+                self.notes.append(note)
         return np.where(np.isinf(values), np.nan, values)
 
     def numbers(self, field: str, essential: bool = True) -> np.ndarray:
         mark = self._decimal_mark(field) if field in self else "."
         problem = "is not a number" if essential or not self.lenient else None
         return self.parsed(field, lambda text: _number(text, mark), problem)
+
+    def dollars(self, field: str) -> np.ndarray:
+        """As in `$1.5M`, or `1.5` under `Cost ($M)`."""
+        mark = self._decimal_mark(field) if field in self else "."
+        unit = unit_of(self.table.header.get(field, ""), MULTIPLES) or 1
+
+        def read(text: str) -> float:
+            number = text.rstrip(string.ascii_letters)
+            multiple = text[len(number) :].lower()
+            if multiple and multiple not in MULTIPLES:
+                raise ValueError(text)
+            return _number(number.strip(), mark) * MULTIPLES.get(multiple, unit)
+
+        return self.parsed(field, read, "is not a number")
 
     def dates(self, field: str) -> np.ndarray:
         """As years with a fraction."""

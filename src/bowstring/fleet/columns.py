@@ -3,10 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from bowstring.core.errors import UsageError, suggestion
 
 COMPONENTS = ("deck", "superstructure", "substructure", "culvert")
+PAIR_FIELDS = ("before", "after", "interval")
+ONLY_FOR_PLANS = ("name", "crosses", "latitude", "longitude", "traffic", "detour")
+Purpose = Literal["summary", "fit", "plan"]
 
 # Each field's item in the National Bridge Inventory, and its usual names, the likeliest first.
 FIELDS = {
@@ -41,16 +45,27 @@ FIELDS = {
     "before": (None, "before"),
     "after": (None, "after"),
     "interval": (None, "interval"),
-    "treatment": (None, "treatment, work"),
-    "cost": (None, "cost"),
 }  # fmt: skip
+INVENTORY_FIELDS = tuple(field for field in FIELDS if field not in PAIR_FIELDS)
+# In a table of projects, any column with one of these words holds the field, so none is silently passed over.
+PROJECT_WORDS = {
+    "year": {"year", "yr", "fy", "ffy", "sfy", "date", "when"},
+    "cost": {"cost", "costs", "price", "amount", "estimate", "budget", "funding"},
+    "treatment": {"treatment", "treatments", "work", "action", "activity", "intervention"},
+}
+MULTIPLES = {
+    **dict.fromkeys(("k", "thousand", "thousands", "000", "000s"), 1e3),
+    **dict.fromkeys(("m", "mm", "mn", "million", "millions"), 1e6),
+    **dict.fromkeys(("b", "bn", "billion", "billions"), 1e9),
+}
+YEARS_IN = {"months": 1 / 12, "month": 1 / 12, "mo": 1 / 12, "days": 1 / 365.25}
 METRES_IN = {
     **dict.fromkeys(("m", "mt", "m2", "sqm", "metres", "meters"), 1.0),
     **dict.fromkeys(("ft", "ft2", "sqft", "sf", "feet"), 0.3048),
     **dict.fromkeys(("km", "kilos"), 1000.0),
     **dict.fromkeys(("mi", "miles"), 1609.344),
 }
-_UNIT_WORDS = {*METRES_IN, "sq", "square", "in", "years", "usd", "decimal"}
+_UNIT_WORDS = {*METRES_IN, *YEARS_IN, "sq", "square", "in", "years", "decimal"}
 
 
 def words(text: str) -> list[str]:
@@ -64,9 +79,9 @@ def plain(text: str) -> str:
     return "".join(words(text))
 
 
-def metres_in(column: str) -> float | None:
-    """The unit of length that a column's name gives, if it gives one."""
-    return next((METRES_IN[word] for word in words(column) if word in METRES_IN), None)
+def unit_of(column: str, units: Mapping[str, float]) -> float | None:
+    """The size of the unit that a column's name gives, if it gives one of `units`."""
+    return next((units[word] for word in words(column) if word in units), None)
 
 
 def item(column: str) -> str | None:
@@ -109,15 +124,68 @@ def locate(header: Sequence[str], wanted: Sequence[str], named: Mapping[str, str
     return positions
 
 
-def _only(header: Sequence[str], found: list[int], name: str) -> int:
+def of_inventory(header: Sequence[str], named: Mapping[str, str], purpose: Purpose) -> dict[str, int]:
+    """The positions of the fields that are read for `purpose`."""
+    found = locate(header, INVENTORY_FIELDS + PAIR_FIELDS * (purpose == "fit"), named)
+    if all(field in found for field in PAIR_FIELDS):
+        return found
+
+    def drop(*fields: str) -> None:
+        for field in fields:
+            found.pop(field, None)
+
+    def preferred(*fields: str) -> bool:
+        return any(field in named for field in fields)
+
+    drop(*PAIR_FIELDS, *ONLY_FOR_PLANS * (purpose != "plan"))
+    # The parts of a value are used before a column that claims to hold it, but only when all are there.
+    if preferred(*COMPONENTS) or (set(COMPONENTS) <= found.keys() and not preferred("condition")):
+        drop("condition")
+    elif "condition" in found:
+        drop(*COMPONENTS)
+    if preferred("length") or (
+        {"length", "width", "approach_width"} <= found.keys() and not preferred("size")
+    ):
+        drop("size")
+    elif "size" in found:
+        drop("length", "width", "approach_width")
+    has = {
+        "id": "id" in found,
+        "condition": bool(found.keys() & {"condition", *COMPONENTS}),
+        "size": purpose == "fit" or "size" in found or {"length", "width"} <= found.keys(),
+    }
+    if absent := [field for field in has if not has[field]]:
+        remedy = f" Name yours with --columns {' '.join(f'{field}=NAME' for field in absent)}"
+        pairs = ". Inspection pairs need before, after and interval." * (purpose == "fit")
+        raise missing(header, f"{' or '.join(absent)} column", remedy + pairs)
+    return found
+
+
+def of_projects(header: Sequence[str], required: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
+    """The positions of the bridge's id and of fields in `PROJECT_WORDS`."""
+    found = locate(header, ["id"], {})
+    for field, marks in PROJECT_WORDS.items():
+        free = [at for at, name in enumerate(header) if at not in found.values() and marks & set(words(name))]
+        likeliest = [at for at in free if plain(header[at]) == field] or free
+        if likeliest and field in (*required, *optional):
+            found[field] = _only(header, likeliest, field, "Rename one.")
+    if not found.keys() >= {"id", *required}:
+        needed = " and ".join(("bridge", *required))
+        raise missing(header, f"header with {needed}", f" It may also have {' and '.join(optional)}.")
+    return found
+
+
+def _only(
+    header: Sequence[str], found: list[int], name: str, remedy: str = "Rename one, or use --columns."
+) -> int:
     exact = [at for at in found if header[at] == name]
     if len(found) > 1 and len(exact) != 1:
         first, second = (header[at] for at in found[:2])
-        raise UsageError(f"both '{first}' and '{second}' could be the {name}. Rename one, or use --columns.")
+        raise UsageError(f"both '{first}' and '{second}' could be the {name}. {remedy}")
     return (exact or found)[0]
 
 
 def missing(header: Sequence[str], what: str, remedy: str) -> UsageError:
-    names = [column[:30] for column in header if column]
+    names = [repr(column[:30])[1:-1] for column in header if column]
     listed = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
     return UsageError(f"found no {what} among: {listed}.{remedy}")

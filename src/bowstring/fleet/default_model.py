@@ -29,7 +29,8 @@ BAND_TREATMENTS = {
 
 
 def planning_scale(scale: Scale) -> Scale:
-    return PLANNING_RATINGS if scale.is_nbi else scale
+    """A run of ratings that the user bands in their own way is their own scale, and is kept whole."""
+    return PLANNING_RATINGS if scale.is_nbi and scale == make_scale(scale.states) else scale
 
 
 def default_values(scale: Scale) -> dict[str, Any]:

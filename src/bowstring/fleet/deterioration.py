@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from bowstring.core.errors import UsageError
 from bowstring.core.files import replacing
@@ -15,23 +14,12 @@ from bowstring.core.validation import validated
 from bowstring.fleet.default_model import default_values
 from bowstring.fleet.inspections import read_inspections
 from bowstring.fleet.model_file import MAX_CLASSES, ModelFile, complete_model, scale_entries
+from bowstring.fleet.options import FitOptions
 from bowstring.fleet.rates import Rates, confidence_intervals, fit_rates, transition_matrices
-from bowstring.fleet.records import RecordOptions
 from bowstring.fleet.scales import Scale
 from bowstring.fleet.tables import Source
 
 HELD_OUT_SHARE = 0.25
-
-
-class FitOptions(RecordOptions):
-    by: str | None = None
-    """Also fit each class of bridge: by material, owner, county, nhs, state_code, or any column's name."""
-    file_years: tuple[float, ...] = ()
-    """The year of each file, for inventories that hold no dates."""
-    test_from: int | None = None
-    """Back-test on inspections from this year on. By default, about the latest quarter of them."""
-    seed: int = Field(0, ge=0)
-    """Seeds the resampling behind the confidence intervals."""
 
 
 @dataclass(frozen=True)

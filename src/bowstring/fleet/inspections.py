@@ -10,8 +10,11 @@ import pandas as pd
 
 from bowstring.core.errors import UsageError
 from bowstring.fleet.cells import account
+from bowstring.fleet.columns import YEARS_IN, plain, unit_of
 from bowstring.fleet.default_model import planning_scale
-from bowstring.fleet.records import RecordOptions, Records, bridge_key, code
+from bowstring.fleet.nbi import bridge_key, code
+from bowstring.fleet.options import RecordOptions
+from bowstring.fleet.records import Records
 from bowstring.fleet.scales import THREE_STATES, Scale
 from bowstring.fleet.tables import Source
 
@@ -62,6 +65,7 @@ def read_inspections(
     pairs = pd.concat(
         given + ([_successive(pd.concat(dated), set_aside)] if dated else []), ignore_index=True
     )
+    pairs["class"] = _spelled_one_way(pairs["class"])
     rose = pairs["after"] < pairs["before"]
     set_aside["intervals in which the condition rose (repairs)"] = int(rose.sum())
     if rose.all():
@@ -73,9 +77,16 @@ def read_inspections(
     return Inspections(target, pairs[~rose].sort_values(order, ignore_index=True), dict(+set_aside), files)
 
 
+def _spelled_one_way(classes: pd.Series) -> pd.Series:
+    """`Steel` and `STEEL` are one class, as they are when a model is planned with."""
+    names = sorted(classes.unique())
+    chosen = {plain(name): name for name in names}
+    return classes.map({name: chosen[plain(name)] for name in names})
+
+
 def _pair_rows(records: Records) -> tuple[Scale, pd.DataFrame]:
     scale, (before, after) = records.conditions(records.options.scale(), "before", "after")
-    interval = records.numbers("interval")
+    interval = records.numbers("interval") * (unit_of(records.table.header["interval"], YEARS_IN) or 1)
     records.reject(
         (interval < 0) | (interval > MAX_INTERVAL), f"is not 0 to {MAX_INTERVAL} years", "interval"
     )

@@ -9,7 +9,10 @@ import pandas as pd
 from bowstring.core.errors import UsageError
 from bowstring.core.validation import validated
 from bowstring.fleet.cells import account
-from bowstring.fleet.records import Purpose, RecordOptions, Records, code
+from bowstring.fleet.columns import Purpose
+from bowstring.fleet.nbi import code
+from bowstring.fleet.options import RecordOptions
+from bowstring.fleet.records import Records
 from bowstring.fleet.scales import BANDS, POOR, THREE_STATES, Scale
 from bowstring.fleet.tables import Source
 
@@ -78,30 +81,30 @@ def read_inventory(
     """`scale` is the one to expect if the options name none."""
     records = Records(source, options, purpose, class_by)
     scale, condition = records.condition(options.scale() or scale)
+    area = records.area()
+    if "year" in records or "date" in records:
+        _keep_latest_records(records)
+    ids = _ids(records)
+    _leave_out_copies(records, pd.DataFrame({"bridge": ids, "condition": condition, "area": area}))
+    records.require_rows()
     names = zip(records.text("name"), records.text("crosses"), strict=True)
     bridges = pd.DataFrame(
         {
-            "bridge": _ids(records),
+            "bridge": ids,
             "name": [
                 f"{road} over {crosses}" if road and crosses else road or crosses for road, crosses in names
             ],
             "condition": condition,
-            "area": records.area(),
+            "area": area,
             "on_nhs": records.on_nhs(),
             **{field: _amounts(records, field) for field in ("traffic", "detour")},
             **{field: records.degrees(field) for field in ("latitude", "longitude")},
             "class": pd.Categorical(records.classes()),
         }
     )
-    _keep_one_row_a_bridge(records, bridges)
-    records.require_rows()
     bridges = bridges[records.kept].reset_index(drop=True)
     if scale != THREE_STATES and not scale.is_nbi:
         records.notes.append(f"The states count as: {', '.join(scale.labels)}.")
-    if any("\ufffd" in "".join(records.distinct(field)) for field in ("id", "name") if field in records):
-        records.notes.append(
-            "Some letters were not UTF-8 and are shown as \ufffd. Save the file as CSV UTF-8."
-        )
     table = records.table
     return Inventory(table.name, scale, bridges, records.left_out_rows(), table.header, records.notes)
 
@@ -118,17 +121,30 @@ def _amounts(records: Records, field: str) -> np.ndarray:
     return np.where(values >= 0, values, np.nan)
 
 
-def _keep_one_row_a_bridge(records: Records, bridges: pd.DataFrame) -> None:
+def _keep_latest_records(records: Records) -> None:
+    """A filter cannot bring back an old record: a bridge belongs to the owner in its latest one."""
+    state = records.map("state_code", code, object)
+    if records.lenient and "year" in records:
+        # An export of several years also lists bridges that have since been removed or renumbered.
+        year = pd.Series(records.dates("year"))
+        records.leave_out(
+            (year < year.groupby(state).transform("max")).to_numpy(), "an earlier year's inventory"
+        )
+        return
+    counted = records.kept | records.filtered_out
+    rows = pd.DataFrame({"state": state, "id": records.text("id")})
+    if rows[counted].duplicated().any():
+        dates = pd.Series(records.dates("year") if "year" in records else records.inspected()).where(counted)
+        latest = dates.groupby([rows["state"], rows["id"]]).transform("max")
+        records.leave_out((dates < latest).to_numpy(), "an earlier record of the same bridge")
+
+
+def _leave_out_copies(records: Records, bridges: pd.DataFrame) -> None:
     def among_kept(flags: pd.Series) -> np.ndarray:
         return flags.reindex(bridges.index, fill_value=False).to_numpy()
 
-    rows = bridges.loc[records.kept, ["bridge", "condition", "area"]]
+    rows = bridges[records.kept]
     rows = rows[rows.duplicated("bridge", keep=False)]
-    if len(rows) and ("year" in records or "date" in records):
-        dates = pd.Series(records.dates("year") if "year" in records else records.inspected())[rows.index]
-        superseded = dates < dates.groupby(rows["bridge"]).transform("max")
-        records.leave_out(among_kept(superseded), "an earlier record of the same bridge")
-        rows = rows[~superseded]
     records.leave_out(among_kept(rows.duplicated()), "a copy of an earlier row")
     problem = "is also on an earlier row, with another condition or size"
     records.reject(among_kept(rows.duplicated("bridge")), problem, "id")

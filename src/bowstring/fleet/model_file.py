@@ -129,6 +129,8 @@ class ModelFile(Wear):
             raise ValueError("classes needs class_by, the inventory field that holds each bridge's class.")
         if len(self.loss_per_m2) != len(scale.states):
             raise ValueError(f"loss_per_m2 needs {len(scale.states)} amounts, one for each state.")
+        if self.loss_per_m2 != sorted(self.loss_per_m2):
+            raise ValueError("loss_per_m2 cannot fall as the condition worsens; list the best state's first.")
         if sum(self.weights.model_dump().values()) > 1 + 1e-9:
             raise ValueError("weights are shares of the loss, so together they cannot be over 1.")
         if len({"nothing", *map(plain, self.treatments)}) <= len(self.treatments):
@@ -154,6 +156,8 @@ class ModelFile(Wear):
                 raise ValueError(
                     f"the result of {name} may name only the states {', '.join(scale.states)}."
                 ) from None
+            if any(after > before for before, after in result.items()):
+                raise ValueError(f"the result of {name} makes a bridge worse; write each as before: after.")
             results.append(result)
         return results
 

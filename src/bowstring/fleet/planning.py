@@ -1,103 +1,33 @@
 """`plan`: from an inventory and a budget to a work programme, with planners compared and risk measured."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
 
-from bowstring.core.errors import UsageError, suggestion
+from bowstring.core.errors import UsageError
 from bowstring.core.validation import validated
 from bowstring.fleet import planners, risk
-from bowstring.fleet.cells import TableOptions
-from bowstring.fleet.columns import plain
 from bowstring.fleet.deterioration import Fit
 from bowstring.fleet.inventory import Inventory, read_inventory
 from bowstring.fleet.model_file import complete_model, model_entries, stated_scale
+from bowstring.fleet.options import PlanOptions, TableOptions
 from bowstring.fleet.portfolio import Portfolio, make_portfolio
 from bowstring.fleet.prices import Prices, do_nothing_cost, solve_prices
 from bowstring.fleet.problem import Problem, make_problem
 from bowstring.fleet.programme import unfunded, work_programme
-from bowstring.fleet.records import RecordOptions
 from bowstring.fleet.simulation import PROGRAMME_YEARS, simulate
 from bowstring.fleet.sweep import Sweep, sweep_budgets
 from bowstring.fleet.tables import Source
 
-PLANNERS = ("do-nothing", "worst-first", "benefit-cost", "optimised", "learned")
-MAX_YEARS = 100
-MAX_BUDGET = 1e13
 MAX_BRIDGE_YEARS = 5_000_000_000  # bridges x years x simulations
 SIMULATIONS_RANGE, SIMULATED_BRIDGES = (50, 500), 2_000_000
 SWEEP_BRIDGES, SWEEP_SIMULATIONS = 100_000, 200
-MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 
 Model = str | Path | Mapping[str, Any] | Fit | None
-
-
-class PlanOptions(RecordOptions):
-    budget: tuple[Annotated[float, Field(ge=0, le=MAX_BUDGET)], ...] = Field(min_length=1)
-    """Dollars a year, such as 30e6 or 30M. With several, one for each year; the last goes on."""
-    years: int = Field(30, ge=1, le=MAX_YEARS)
-    """The horizon."""
-    start_year: int | None = Field(None, ge=1900, le=2200)
-    """The calendar year of year 0, for reports and for committed projects."""
-    planners: tuple[str, ...] = Field(PLANNERS, min_length=1)
-    """The planners to compare."""
-    use: str | None = None
-    """Take the programme from this planner, even if another is recommended."""
-    risk: float | None = Field(None, gt=0, le=1)
-    """Make the learned planner act on the mean of this worst share of each bridge's futures, such as 0.25."""
-    simulations: int | None = Field(None, ge=2, le=100_000)
-    """Futures for each planner. By default 500, falling to 50 for the largest fleets."""
-    sweep: bool = True
-    """Also try other budgets, for fleets of up to 100,000 bridges."""
-    confidence: float = Field(0.9, gt=0, lt=1)
-    """How sure the sweep must be of keeping the NHS limit."""
-    seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds every random draw."""
-
-    @field_validator("budget", mode="before")
-    @classmethod
-    def _as_people_type_money(cls, value: Any) -> Any:
-        amounts = [value] if isinstance(value, str) or np.ndim(value) == 0 else list(value)
-        return [
-            each for amount in amounts for each in (_dollars(amount) if isinstance(amount, str) else [amount])
-        ]
-
-    @field_validator("planners", mode="before")
-    @classmethod
-    def _known_planners(cls, value: Any) -> Any:
-        names = re.findall(r"[^,\s]+", value if isinstance(value, str) else " ".join(map(str, value)))
-        return sorted(set(map(_planner, names)), key=PLANNERS.index)
-
-    @field_validator("use")
-    @classmethod
-    def _known_planner(cls, value: str | None) -> str | None:
-        return value and _planner(value)
-
-
-def _dollars(text: str) -> list[float]:
-    """`$30,000,000` is one amount, and `10M,20M` is two."""
-    text = text.strip().lower().replace("$", "").replace("_", "")
-    parts = (
-        [text.replace(",", "")] if re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d*)?[a-z]*", text) else text.split(",")
-    )
-    found = [re.fullmatch(r"\s*(-?[\d.]+(?:e[-+]?\d+)?)\s*([a-z]*)\s*", part) for part in parts if part]
-    decimal_comma = len(parts) > 1 and re.search(r"(^|,)[1-9]\d{0,2},\d", text)  # 1,5M is not $1 and then $5M
-    if decimal_comma or not all(amount and amount[2] in MULTIPLES for amount in found):
-        raise ValueError("Write dollars as in 30e6, 30M or 30000000")
-    return [float(amount[1]) * MULTIPLES[amount[2]] for amount in found if amount]
-
-
-def _planner(name: str) -> str:
-    known = {plain(each): each for each in PLANNERS} | {"optimized": "optimised", "nothing": "do-nothing"}
-    if plain(name) not in known:
-        raise ValueError(f"The planners are {', '.join(PLANNERS)}.{suggestion(name, PLANNERS)}".rstrip("."))
-    return known[plain(name)]
 
 
 @dataclass(frozen=True)
@@ -206,7 +136,7 @@ def plan(
         sweep = sweep_budgets(
             portfolio, swept, known, given.confidence, min(simulations, SWEEP_SIMULATIONS), given.seed
         )
-    if not problem.model.eligible[..., 1:].any():
+    if any(given.budget) and not problem.model.eligible[..., 1:].any():
         notes.append("The budget pays for no work on any bridge. It is in dollars: write 30 million as 30M.")
     return Plan(
         inventory=inventory,

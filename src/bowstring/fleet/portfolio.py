@@ -8,10 +8,10 @@ import pandas as pd
 
 from bowstring.core.errors import UsageError
 from bowstring.envs.maintenance_model import NOTHING
-from bowstring.fleet.cells import TableOptions
 from bowstring.fleet.columns import plain
 from bowstring.fleet.inventory import Inventory
 from bowstring.fleet.model_file import ModelFile
+from bowstring.fleet.options import TableOptions
 from bowstring.fleet.projects import read_committed, read_excluded, require_no_conflict
 from bowstring.fleet.scales import POOR
 from bowstring.fleet.tables import Source

@@ -8,8 +8,9 @@ import pandas as pd
 from bowstring.core.errors import UsageError
 from bowstring.envs.maintenance_model import NOTHING
 from bowstring.fleet import columns
-from bowstring.fleet.cells import EARLIEST_YEAR, Cells, TableOptions
-from bowstring.fleet.records import bridge_key
+from bowstring.fleet.cells import EARLIEST_YEAR, Cells
+from bowstring.fleet.nbi import bridge_key
+from bowstring.fleet.options import TableOptions
 from bowstring.fleet.tables import Source, read_table
 
 
@@ -24,8 +25,8 @@ def read_committed(
     """`asset` (a position in `bridges`), `year` from 0, `treatment`, and `cost` (NaN for the model's)."""
     if source is None:
         return pd.DataFrame({"asset": 0, "year": 0, "treatment": 0, "cost": 0.0}, index=[])
-    cells = _read(source, ("id", "treatment"), ("year", "cost"), options)
-    asset, treatment, cost = _assets(cells, bridges), _treatments(cells, treatments), cells.numbers("cost")
+    cells = _read(source, ("treatment",), ("year", "cost"), options)
+    asset, treatment, cost = _assets(cells, bridges), _treatments(cells, treatments), cells.dollars("cost")
     year = cells.numbers("year") if "year" in cells else np.zeros(len(asset))
     if start_year is None:
         cells.reject(
@@ -36,9 +37,10 @@ def read_committed(
     cells.reject(~np.isin(year, range(years)), f"is not among the {years} years planned, from 0", "year")
     cells.reject(treatment == NOTHING, f"is not one of {', '.join(treatments[1:])}", "treatment")
     cells.reject(cost < 0, "is negative", "cost")
-    projects = pd.DataFrame({"asset": asset, "year": year.astype(int), "treatment": treatment, "cost": cost})
+    year = np.nan_to_num(year).astype(int)  # blank in a row of totals
+    projects = pd.DataFrame({"asset": asset, "year": year, "treatment": treatment, "cost": cost})
     cells.reject(projects.duplicated(["asset", "year"]).to_numpy(), "already has a project that year", "id")
-    return projects
+    return projects[cells.kept].reset_index(drop=True)
 
 
 def read_excluded(
@@ -47,8 +49,8 @@ def read_excluded(
     """`[asset, treatment]`: what may never be done. A row that names no treatment rules out them all."""
     excluded = np.zeros((len(bridges), len(treatments)), bool)
     if source is not None:
-        cells = _read(source, ("id",), ("treatment",), options)
-        excluded[_assets(cells, bridges), _treatments(cells, treatments)] = True
+        cells = _read(source, (), ("treatment",), options)
+        excluded[_assets(cells, bridges)[cells.kept], _treatments(cells, treatments)[cells.kept]] = True
         excluded |= excluded[:, [NOTHING]]
         excluded[:, NOTHING] = False
     return excluded
@@ -57,16 +59,9 @@ def read_excluded(
 def _read(
     source: Source, required: tuple[str, ...], optional: tuple[str, ...], options: TableOptions
 ) -> Cells:
-    def choose(header: list[str]) -> dict[str, int]:
-        found = columns.locate(header, required + optional, {})
-        if not found.keys() >= set(required):
-            needed = " and ".join(("bridge", *required[1:]))
-            raise columns.missing(
-                header, f"header with {needed}", f" It may also have {' and '.join(optional)}."
-            )
-        return found
-
-    return Cells(read_table(source, choose), options)
+    cells = Cells(read_table(source, lambda header: columns.of_projects(header, required, optional)), options)
+    cells.leave_out_totals()
+    return cells
 
 
 def _assets(cells: Cells, bridges: pd.Series) -> np.ndarray:

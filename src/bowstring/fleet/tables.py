@@ -24,6 +24,7 @@ HEADER_ROWS = 50
 HEADER_CHARACTERS = 200_000
 SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_FORMATS = (".zip", ".gz", ".xls", ".xlsb", ".ods")
 
 Source: TypeAlias = str | Path | pd.DataFrame
 Row = tuple[int, list[str]]
@@ -36,6 +37,7 @@ class Table:
     name: str
     header: dict[str, str]
     """Each field's column, as the file spells it."""
+    all_columns: list[str]
     cells: pd.DataFrame
     """A categorical column of trimmed text for each field, indexed by the row's number in the file."""
     overlong: np.ndarray
@@ -49,6 +51,10 @@ def read_table(source: Source, choose: Chooser, sheet: str | None = None) -> Tab
         values = source.astype(object).where(source.notna(), None).itertuples(index=False)
         return _collect("the table", _as_text(itertools.chain([source.columns], values), first=0), choose)
     path = Path(source)
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise UsageError(
+            f"{path} is not a text file or .xlsx. Unzip it, or save it as CSV UTF-8 or as .xlsx."
+        )
     try:
         if path.suffix.lower() in WORKBOOKS:
             return _read_workbook(path, choose, sheet)
@@ -61,10 +67,7 @@ def read_table(source: Source, choose: Chooser, sheet: str | None = None) -> Tab
 
 def _read_delimited(path: Path, choose: Chooser) -> Table:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        top = file.read(HEADER_CHARACTERS)
-        if "\0" in top:
-            raise UsageError(f"{path} is not UTF-8 text. Unzip it, or save it as CSV UTF-8 or as .xlsx.")
-        lines = top.splitlines()[:HEADER_ROWS]
+        lines = file.read(HEADER_CHARACTERS).splitlines()[:HEADER_ROWS]
         # A title may hold any punctuation, so the separator is the one that yields a header.
         splits = [
             (mark, next(csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)))
@@ -167,7 +170,7 @@ def _collect(name: str, rows: Iterator[Row], choose: Chooser, separator: str | N
     data = ~np.all([table[field] == names[field] for field in names], axis=0)
     if not data.any():
         raise UsageError(f"{name} has a header but no rows.")
-    return Table(name, names, table[data], np.array(overlong)[data], separator)
+    return Table(name, names, header, table[data], np.array(overlong)[data], separator)
 
 
 class _Column:

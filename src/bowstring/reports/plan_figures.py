@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bowstring.fleet.inventory import NHS_POOR_LIMIT_PERCENT
-from bowstring.fleet.planning import PLANNERS, Plan
+from bowstring.fleet.options import PLANNERS
+from bowstring.fleet.planning import Plan
 from bowstring.fleet.scales import BANDS
 from bowstring.reports.page import PALETTE, figure_style
 from bowstring.reports.plan_text import in_users_terms, money

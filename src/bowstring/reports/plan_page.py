@@ -8,7 +8,7 @@ from bowstring.fleet.planning import Plan
 from bowstring.reports import plan_text
 from bowstring.reports.page import write_page
 from bowstring.reports.plan_figures import MAX_MAPPED, plan_figures
-from bowstring.reports.plan_text import TextTable, in_users_terms, money, percent
+from bowstring.reports.plan_text import TextTable, counted, in_users_terms, money, percent
 
 LISTED_A_YEAR = 4
 LISTED_UNFUNDED = 10
@@ -18,11 +18,14 @@ def write_plan_page(plan: Plan, path: Path, figure_folder: Path | None = None) -
     today, figures = plan.inventory.summary(), plan.planners[plan.used]
     first_year = plan.programme[plan.programme["year"] == 0]
     cards = [
-        (money(first_year["cost"].sum()), f"of work on {len(first_year):,} bridges in the first year"),
+        (
+            money(first_year["cost"].sum()),
+            f"of work on {counted(len(first_year), 'bridge')} in the first year",
+        ),
         (money(plan.do_nothing_cost - figures["expected_cost"]), "saved against doing nothing"),
         (
             f"{today['area_percent']['poor']:.1f}% → {figures['final_poor_area_percent']:.1f}%",
-            f"poor deck area, today and after {plan.options.years} years",
+            f"poor deck area, today and after {counted(plan.options.years, 'year')}",
         ),
     ]
     if figures["nhs_breach_chance"] is not None:
@@ -40,6 +43,7 @@ def write_plan_page(plan: Plan, path: Path, figure_folder: Path | None = None) -
         projects=_largest_projects(plan),
         needs=_largest_needs(plan),
         max_mapped=MAX_MAPPED,
+        unlocated=plan.portfolio.bridges[["latitude", "longitude"]].isna().any(axis=1).sum(),
     )
 
 

@@ -34,6 +34,10 @@ def area(square_metres: float, units: str) -> str:
     return f"{square_metres / SQUARE_METRES_IN[units]:,.0f} {UNIT_NAMES[units]}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(share: float | None, digits: int = 0) -> str:
     return "-" if share is None or pd.isna(share) else f"{share:z.{digits}%}"
 
@@ -69,6 +73,29 @@ def left_out_lines(left_out: list[dict[str, Any]], listed: int = 8) -> list[str]
     ]
 
 
+def summary_text(summary: dict[str, Any], units: str) -> list[str | TextTable]:
+    heading = f"{counted(summary['bridges'], 'bridge')} from {counted(summary['rows'], 'row')}."
+    parts: list[str | TextTable] = [heading, condition_table(summary, units)]
+    if summary["nhs_poor_area_percent"] is not None:
+        parts.append(
+            f"Poor deck area on the National Highway System: {summary['nhs_poor_area_percent']:.2f}% "
+            f"({counted(summary['nhs_bridges'], 'bridge')}; the limit is {NHS_POOR_LIMIT_PERCENT:.0f}%)."
+        )
+    return [*parts, *left_out_lines(summary["left_out"]), *summary["notes"]]
+
+
+def overview(plan: "Plan") -> list[str | TextTable]:
+    today = plan.inventory.summary()
+    return [
+        f"{counted(today['bridges'], 'bridge')}, {area(today['deck_area_m2'], plan.options.units)} of deck.",
+        *left_out_lines(today["left_out"]),
+        *plan.notes,
+        planner_table(plan),
+        *findings(plan),
+        yearly_table(plan),
+    ]
+
+
 def budget_text(plan: "Plan") -> str:
     budget = plan.outlooks[plan.used]["budget"]
     low, high = money(budget.min()), money(budget.max())
@@ -77,9 +104,10 @@ def budget_text(plan: "Plan") -> str:
 
 def findings(plan: "Plan") -> list[str]:
     """What a board needs to hear first."""
-    figures, years, today = plan.planners[plan.used], plan.options.years, plan.inventory.summary()
+    figures, today = plan.planners[plan.used], plan.inventory.summary()
+    years = counted(plan.options.years, "year")
     last, peak = plan.outlooks[plan.used].iloc[-1], plan.outlooks[plan.used]["poor_percent"].max()
-    span = f"over {years} years" + " and beyond" * (plan.portfolio.assumptions.terminal_value != "none")
+    span = f"over {years}" + " and beyond" * (plan.portfolio.assumptions.terminal_value != "none")
     choice = f"Recommended: {plan.recommended}, which has the lowest expected cost of the planners run."
     if plan.used != plan.recommended:
         choice += f" As asked, what follows is from {plan.used}."
@@ -88,12 +116,19 @@ def findings(plan: "Plan") -> list[str]:
         f"With {budget_text(plan)}, work and losses {span} are expected to cost "
         f"{money(figures['expected_cost'])} in today's dollars, against {money(plan.do_nothing_cost)} for "
         f"doing nothing. No plan within this budget can expect less than {money(plan.bound)}.",
-        f"Poor deck area is {today['area_percent']['poor']:.1f}% today. After {years} years it is expected "
+        f"Poor deck area is {today['area_percent']['poor']:.1f}% today. After {years} it is expected "
         f"to be {last['poor_percent']:.1f}% ({last['poor_percent_low']:.1f}% to "
         f"{last['poor_percent_high']:.1f}% in nine futures of ten). Its worst year averages {peak:.1f}%.",
         f"One future in twenty costs over {money(figures['var_95'])} (VaR); those average "
         f"{money(figures['cvar_95'])} (CVaR).",
     ]
+    staged = plan.programme.query("year == 0 and instalments > 1")
+    if len(staged):
+        lines.append(
+            f"The first year starts {counted(len(staged), 'project')} paid in instalments, which will take "
+            f"{money(staged['cost'] @ (staged['instalments'] - 1))} from the budgets of the next "
+            f"{counted(staged['instalments'].max() - 1, 'year')}."
+        )
     if figures["nhs_breach_chance"] is not None:
         lines.append(
             f"Poor NHS deck area passes the {NHS_POOR_LIMIT_PERCENT:.0f}% limit in some year with a "
@@ -188,7 +223,7 @@ def assumptions(plan: "Plan") -> TextTable:
         if model.staged_funding
         else "ruled out"
     )
-    counted = (
+    afterwards = (
         "counted: the cost of carrying on with the same budget"
         if model.terminal_value != "none"
         else "not counted"
@@ -199,8 +234,8 @@ def assumptions(plan: "Plan") -> TextTable:
         row("Discount rate", f"{model.discount_rate:.2%} a year", "discount_rate"),
         row("Cost inflation", f"{model.cost_inflation:.2%} a year above prices in general", "cost_inflation"),
         row("Work dearer than a year's budget", staged, "staged_funding"),
-        row("Years after the horizon", counted, "terminal_value"),
-        ["Budget", f"{budget_text(plan)} for {plan.options.years} years; unspent money lapses", "your input"],
+        row("Years after the horizon", afterwards, "terminal_value"),
+        ["Budget", f"{budget_text(plan)}; unspent money lapses", "your input"],
         [
             "Projects already decided",
             f"{len(plan.portfolio.committed):,} committed; {excluded:,} bridges with exclusions",

@@ -122,3 +122,12 @@ def test_there_must_be_something_to_report_and_somewhere_to_put_it(tmp_path):
         bowstring.report(tmp_path)
     with pytest.raises(bowstring.UsageError, match="out=FOLDER"):
         bowstring.report(untrained_run("ppo", "CartPole-v1"))
+
+
+def test_visits_are_drawn_at_the_environments_own_values():
+    class Shifted(Endless):
+        observation_space = spaces.Discrete(3, start=-1)
+
+    run = untrained_run("ppo", Shifted)  # its visits are all to the first state
+    bars = run_figures(run, names_for(run.spec.codec(), run.spec.env))["visits"].axes[0].patches
+    assert {round(bar.get_center()[0]): bar.get_height() for bar in bars} == {-1: 1, 0: 0, 1: 0}

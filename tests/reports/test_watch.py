@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import gymnasium as gym
@@ -156,3 +157,16 @@ def test_training_does_not_start_if_it_cannot_be_watched(no_display, tmp_path):
     with pytest.raises(bowstring.UsageError, match="cannot be watched"):
         bowstring.train("q-learning", Dark, watch_every=100, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
+def test_sdl_says_nothing_on_a_machine_with_no_screen(monkeypatch, capfd, tmp_path):
+    for name in ("SDL_VIDEODRIVER", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    pygame.display.quit()
+    policy = random_policy("q-learning", spaces.Discrete(16), spaces.Discrete(4))
+    bowstring.watch(policy, "FrozenLake-v1", gif=tmp_path / "a.gif", max_steps=1)
+    with pytest.raises(bowstring.UsageError, match="--gif"):
+        Window()
+    assert capfd.readouterr().err == ""
+    assert "SDL_VIDEODRIVER" not in os.environ

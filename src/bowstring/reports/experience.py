@@ -61,6 +61,8 @@ class States:
 class Experience:
     returns: np.ndarray
     """Each episode's undiscounted return."""
+    is_capped: bool
+    """Whether any was stopped only because the environment has no time limit."""
     states: States | None = None
     """A random sample, in the order of play. None for an agent that learns no values."""
     first_episode: States | None = None
@@ -84,7 +86,8 @@ def gather_experience(policy: TrainedPolicy, source: Source, gamma: float, seed:
     endings: list[Moment] = []
     random = np.random.default_rng(seed)
     with source.opened() as (env,):
-        codec, limit = codec_for(policy, env), time_limit_of(env) or DEFAULT_MAX_STEPS
+        codec, own_limit = codec_for(policy, env), time_limit_of(env)
+        limit = own_limit or DEFAULT_MAX_STEPS
         while len(rewards) < MOST_EPISODES and sum(map(len, rewards)) < ENOUGH_STEPS:
             episode, earned = len(rewards), []
             episode_seed = gymnasium_seed(seed, Purpose.EVALUATE, episode)
@@ -98,6 +101,7 @@ def gather_experience(policy: TrainedPolicy, source: Source, gamma: float, seed:
             rewards.append(np.array(earned[1:], float))
             endings.append(moment)
     returns = np.array([each.sum() for each in rewards])
+    is_capped = not own_limit and any(end.step == limit and not end.terminated for end in endings)
 
     def states(visits: list[_Visit]) -> States:
         episode, step = (np.array([visit[field] for visit in visits]) for field in (0, 1))
@@ -111,12 +115,12 @@ def gather_experience(policy: TrainedPolicy, source: Source, gamma: float, seed:
         return States(episode, step, predicted, observed + share * both.value[len(visits) :], share)
 
     if not _offers(Weights.value, policy, codec, opening.items[0].frames):
-        return Experience(returns)
+        return Experience(returns, is_capped)
     sampled = states(sorted(visit for _, visit in lottery))
     # Some environments cut their own episodes off, without declaring a limit.
     limit = min((end.step for end in endings if not end.terminated), default=limit)
     comparable = (sampled.step <= limit / 2) | (gamma ** (limit - sampled.step).clip(0) <= NEGLIGIBLE_SHARE)
-    return Experience(returns, sampled, states(opening.items), comparable)
+    return Experience(returns, is_capped, sampled, states(opening.items), comparable)
 
 
 def _visit(codec: Codec, episode: int, moment: Moment, entity: int) -> _Visit:

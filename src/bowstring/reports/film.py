@@ -14,6 +14,7 @@ from bowstring.core.errors import UsageError, import_extra
 from bowstring.core.files import replacing, writing_to
 from bowstring.core.keys import Purpose, gymnasium_seed
 from bowstring.reports.playing import Chooser, Thinned, at_random, greedily, play
+from bowstring.reports.window import sdl_kept_quiet
 from bowstring.training.evaluation import codec_for
 from bowstring.training.interfaces import time_limit_of
 from bowstring.training.sources import Source
@@ -84,7 +85,7 @@ def cameras(source: Source, count: int = 1) -> Iterator[list[gym.Env]]:
                 "bowstring.envs.adapter.GymnasiumAdapter(env, 'rgb_array', draw)."
             )
         source = Source(source.factory, {"render_mode": "rgb_array"})
-    with source.opened(count) as envs:
+    with sdl_kept_quiet(), source.opened(count) as envs:
         envs[0].reset(seed=0)
         _rendered(envs[0])
         yield envs

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from bowstring.core.actions import Choices
+from bowstring.core.spaces import categories
 from bowstring.core.task import Codec
 from bowstring.envs.maintenance import MaintenanceEnv
 
@@ -39,15 +40,23 @@ class Names(NamedTuple):
     """Of one observation, apart from its images."""
     actions: list[str]
     """Of the first branch."""
+    starts: list[int]
+    """What to add to each column, since policies count every discrete space from 0."""
 
 
 def names_for(codec: Codec, env_name: str, fleet: MaintenanceEnv | None = None) -> Names:
-    columns = []
+    columns: list[str] = []
+    starts: list[int] = []
     for part in (part for part in codec.observation.parts if not part.is_image):
         stem = ".".join(map(str, part.path)) or "observation"
         count = math.prod(part.shape[1:] if codec.interface.entities else part.shape)
         is_scalar = isinstance(part.space, spaces.Discrete)
         columns += [stem] if is_scalar else [f"{stem}[{index}]" for index in range(count)]
+        starts += (
+            [0] * count
+            if isinstance(part.space, spaces.Box)
+            else categories(part.space)[1].ravel().tolist()[:count]
+        )
     choices = codec.action.actions
     count = choices.shape[1] if isinstance(choices, Choices) else 0
     actions = [f"action {codec.action.offset[0] + index}" for index in range(count)]
@@ -57,4 +66,5 @@ def names_for(codec: Codec, env_name: str, fleet: MaintenanceEnv | None = None) 
         traits = ["weight"] if np.array_equal(fleet.model.traits.ravel(), fleet.model.weight) else traits
         known = (*fleet.model.states, *traits, "share of the years gone"), fleet.model.treatments
     pairs = zip(known, (columns, actions), strict=True)
-    return Names(*(list(better) if len(better) == len(plain) else plain for better, plain in pairs))
+    columns, actions = (list(better) if len(better) == len(plain) else plain for better, plain in pairs)
+    return Names(columns, actions, starts)

@@ -103,24 +103,27 @@ def _log(log: pd.DataFrame) -> Figure | None:
 
 def _visits(run: Run, names: Names) -> Figure | None:
     """A stack of frames repeats its columns, so only the first frame's are shown."""
-    columns = list(
-        zip(names.columns, run.visits.T, run.spec.codec().observation.layout.categories, strict=False)
-    )
+    sizes = run.spec.codec().observation.layout.categories
+    columns = list(zip(names.columns, names.starts, run.visits.T, sizes, strict=False))
     if not (columns and len(run.visits)):
         return None
     figure, all_axes = panels(len(columns), 4, 1.7 if len(columns) > 4 else 2.2)
-    for axes, (name, values, categories) in zip(all_axes, columns, strict=True):
-        values = values[np.isfinite(values)].astype(float)
+    for axes, (name, start, values, categories) in zip(all_axes, columns, strict=True):
+        values = values[np.isfinite(values)].astype(float) + start
         distinct = np.unique(values)
         if categories:
-            bins = np.linspace(-0.5, categories - 0.5, min(categories, 500) + 1)
+            bins = start + np.linspace(-0.5, categories - 0.5, min(categories, 500) + 1)
             axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
         elif 2 < len(distinct) <= MOST_BINS and np.ptp(np.diff(distinct)) < 0.01 * np.diff(distinct).min():
             half = np.diff(distinct).mean() / 2  # evenly spaced values, which other bins would comb
             bins = np.append(distinct - half, distinct[-1] + half)
         else:
             bins = np.histogram_bin_edges(values, MOST_BINS if len(distinct) > 2 else 10)
-        axes.stairs(np.histogram(values, bins)[0] / len(run.visits), bins, fill=True)
+        shares = np.histogram(values, bins)[0] / len(run.visits)
+        if 0 < categories <= MOST_BINS:
+            axes.bar(start + np.arange(categories), shares, 0.8)
+        else:
+            axes.stairs(shares, bins, fill=True)
         axes.set_xlabel(shortened(name, 26))
         axes.yaxis.set_major_formatter(percent)
     figure.supylabel("Share of visits", fontsize="medium")
@@ -139,6 +142,7 @@ def _visit_counts(run: Run) -> Figure | None:
     visited = _spaced(pd.Series(np.sort(counts[counts > 0])[::-1]))
     ranked.plot(visited.index + 1, visited, color=colour(0))
     ranked.set(xlabel="Cells that were visited, the busiest first", ylabel="Visits", yscale="log")
+    ranked.set_ylim(0.8, 1.25 * max(10, counts.max()))  # at least two ticks
     ranked.yaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     ranked.yaxis.set_minor_formatter(ticker.NullFormatter())
     return figure

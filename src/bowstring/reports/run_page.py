@@ -19,6 +19,7 @@ from bowstring.reports.plan_text import TextTable
 from bowstring.reports.run_figures import MOST_POINTS, run_figures
 from bowstring.reports.value_figures import showcases, value_figures
 from bowstring.reports.wording import number, percent, settings_in_words
+from bowstring.training.evaluation import DEFAULT_MAX_STEPS
 from bowstring.training.history import RECENT_EPISODES
 from bowstring.training.recipe import source_of
 from bowstring.training.run import Run
@@ -84,6 +85,7 @@ def _headlines(run: Run, experience: Experience | None) -> list[tuple[str, str]]
         if len(returns) > 1:
             error = float(f"{returns.std(ddof=1) / np.sqrt(len(returns)):.2g}")
             words = f"mean greedy return of {len(returns)} episodes, standard error {number(error)}"
+        words += f", stopped at {DEFAULT_MAX_STEPS:,} steps" * experience.is_capped
         cards.append((number(returns.mean()), words))
     cards.append((f"{run.steps:,}", f"steps, in {len(run.episodes):,} episodes with {run.updates:,} updates"))
     cards.append((f"{run.seconds:,.1f} s", "of training, compilation included"))

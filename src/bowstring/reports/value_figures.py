@@ -155,7 +155,7 @@ def _by_state(states: States, episode: States, names: Names) -> Figure:
     along.set(xlabel="Step of one episode", ylabel=RETURN)
     chosen = states.predicted.chosen
     for axes, column in zip(others, columns, strict=True):
-        values = states.predicted.columns[:, column]
+        values = states.predicted.columns[:, column] + names.starts[column]
         groups = _groups(values)
         mixtures = [_mixture(ReturnDistribution(*(each[rows] for each in chosen))) for rows in groups]
         _fan(axes, np.array([values[rows].mean() for rows in groups]), mixtures)

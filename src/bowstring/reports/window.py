@@ -1,13 +1,16 @@
 """Pictures in a window, as they are made."""
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from types import ModuleType
 
 from PIL import Image
 
 from bowstring.core.errors import UsageError, import_extra
 
+DRIVER = "SDL_VIDEODRIVER"
 # What SDL falls back on when it finds no screen.
 UNSEEN_DRIVERS = ("dummy", "offscreen")
 
@@ -42,11 +45,27 @@ class Window:
             pygame.display.quit()
 
 
+@contextmanager
+def sdl_kept_quiet() -> Iterator[None]:
+    """Gymnasium starts SDL even to draw in memory, and it prints errors when it finds no screen."""
+    with ExitStack() as stack:
+        if _is_headless():
+            os.environ[DRIVER] = "dummy"
+            stack.callback(os.environ.pop, DRIVER, None)
+        yield
+
+
+def _is_headless() -> bool:
+    return sys.platform == "linux" and not any(map(os.environ.get, (DRIVER, "DISPLAY", "WAYLAND_DISPLAY")))
+
+
 def _has_display(pygame: ModuleType) -> bool:
+    if _is_headless():
+        return False
     try:
         pygame.display.init()
     except pygame.error:
         return False
     driver = pygame.display.get_driver()
     pygame.display.quit()  # while it is open, SDL keeps SIGTERM to itself
-    return driver not in UNSEEN_DRIVERS or driver == os.environ.get("SDL_VIDEODRIVER")
+    return driver not in UNSEEN_DRIVERS or driver == os.environ.get(DRIVER)

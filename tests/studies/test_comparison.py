@@ -125,6 +125,15 @@ def test_a_failed_run_spares_the_rest_and_is_tried_again(tmp_path, capsys):
     assert row.score == bowstring.evaluate(row.folder, envs["fragile"], seed=0).mean
 
 
+def test_a_score_that_is_cut_off_says_so(tmp_path):
+    """Untrained, this policy steps off the cliff for ever, at -100 a time."""
+    envs = {"exact": "CliffWalking-v1", "sampled": lambda: gym.make("CliffWalking-v1"), LAKE: LAKE}
+    with pytest.warns(RunNote, match="1 of 1 runs of q-learning on (exact|sampled): .* 10,000 steps"):
+        study = compare(envs=envs, steps=1, seeds=1, score_episodes=1, out=tmp_path)
+    assert study.results["score"].tolist()[:2] == [-100 * 10_000] * 2
+    assert study.results["note"].notna().tolist() == [True, True, False]
+
+
 def test_vectorised_seeds_are_the_same_runs(tmp_path, monkeypatch):
     alone, launches, launch = compare(out=tmp_path / "alone"), [], jobs.launch
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,6 +53,29 @@ def test_arguments_override_the_file_but_not_a_variant(design):
     slow, plain = design(text, steps=100, lr=0.2).cells
     assert (slow.agent, slow.settings) == ("sarsa", {"steps": 100, "gamma": 0.5, "lr": 0.01})
     assert plain.settings["lr"] == 0.2
+
+
+def test_nested_settings_merge_entry_by_entry(design):
+    text = "agents: sarsa\nbonus: count\nenvs: {big: {env: FrozenLake-v1, env_kwargs: {map_name: 8x8}}}\n"
+    text += "variants: {easy: {env_kwargs: {success_rate: 0.9}}}\ngrid: {bonus.beta: [0.5]}"
+    (cell,) = design(text, env_kwargs={"is_slippery": True}).cells
+    assert cell.variant == "sarsa easy bonus.beta=0.5"
+    assert cell.settings == {
+        "bonus": {"name": "count", "beta": 0.5},
+        "env_kwargs": {"map_name": "8x8", "is_slippery": True, "success_rate": 0.9},
+    }
+
+
+def test_a_grid_argument_adds_an_axis_from_any_iterable(design):
+    cells = design(
+        CLEAN, agents="sarsa", grid={"gamma": np.linspace(0, 1, 2), "frame_stack": range(1, 2)}
+    ).cells
+    assert (len(cells), cells[-1].variant) == (4, "sarsa n_envs=2 gamma=1.0 frame_stack=1")
+
+
+def test_an_argument_that_would_change_no_run_is_refused(design):
+    with pytest.raises(UsageError, match="n_envs for all runs would change none"):
+        design(CLEAN, n_envs=4)
 
 
 def test_arguments_pick_parts_of_a_file():

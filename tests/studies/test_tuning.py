@@ -97,6 +97,21 @@ def test_what_the_user_sets_is_not_searched_and_is_written_down(tmp_path):
     assert not {"gamma", "lr"} & set(tuning.trials)
     settings = bowstring.train(config=tuning.config).settings
     assert (settings["gamma"], settings["lr"]["start"]) == (0.8, 0.2)
+    assert tuning.verdict in bowstring.report(tmp_path).path.read_text()
+
+
+def test_the_setting_decides_whether_a_range_is_whole():
+    space = {
+        "gamma": {"low": 0, "high": 1},
+        "n_envs": {"low": 1.0, "high": 1e1},
+        "bonus.beta": {"low": 1, "high": 2},
+    }
+    search = trials.Search(Cell(LAKE, "sarsa", "sarsa", LAKE, {"bonus": "count"}), space, trials.Effort())
+    settings = search.cell_of(propose(search.space, [], seed=0)).settings
+    assert 0 < settings["gamma"] < 1
+    assert type(settings["n_envs"]) is int
+    assert settings["bonus"]["name"] == "count"
+    assert 1 < settings["bonus"]["beta"] < 2
 
 
 @pytest.mark.parametrize(

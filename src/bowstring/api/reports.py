@@ -11,8 +11,8 @@ from pydantic import Field
 from bowstring.core.errors import UsageError
 from bowstring.core.files import writing_to
 from bowstring.core.validation import Settings, validated
-from bowstring.studies.folder import StudyFolder
-from bowstring.studies.study import Study, load_study
+from bowstring.studies.folder import study_in
+from bowstring.studies.study import Study
 
 if TYPE_CHECKING:
     from bowstring.api.runs import OwnAgent
@@ -52,15 +52,16 @@ def report(
     """Write `report.html`, and each of its figures as PNG and PDF under `figures/`.
 
     Args:
-        subject: A run, a study, or the folder of either.
+        subject: A run, a study, or the folder of either. A search's folder stands for the test of its winner.
         out: The folder to write in. By default the subject's own.
         level: The worst share of outcomes that VaR and CVaR describe.
         env: The run's own environment, if it has one. Without it, sections that play the policy are left out.
         agent: The run's own agent, likewise.
     """
     level = validated(_Request, {"level": level}, "report").level
-    if isinstance(subject, str | Path) and StudyFolder(subject).holds_study:
-        subject = load_study(subject)
+    if isinstance(subject, str | Path) and (found := study_in(subject)):
+        out = out or subject
+        subject = Study(found)
     # Each kind imports its own page, so that a study's report does not wait for JAX.
     write: PageWriter
     if isinstance(subject, Study):

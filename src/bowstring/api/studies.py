@@ -1,25 +1,30 @@
-"""Comparing agents, and tuning one."""
+"""Comparing agents, and tuning one.
+
+Whatever needs JAX is imported only once the workers have been started, so that their imports overlap.
+"""
+
+from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bowstring.api.runs import RunNote, with_config
 from bowstring.core.errors import UsageError
 from bowstring.core.files import read_yaml
 from bowstring.core.validation import validated
-from bowstring.studies.comparison import run_study
-from bowstring.studies.design import Cell, label_of, read_design
-from bowstring.studies.dispatch import Execution
-from bowstring.studies.study import Study
-from bowstring.studies.trials import Effort
-from bowstring.studies.tuning import Tuning, run_tuning
-from bowstring.training.recipe import AgentLike
-from bowstring.training.sources import EnvLike
+from bowstring.studies.execution import Execution
+from bowstring.studies.workers import local_workers
 
-Agents = AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike | Mapping[str, Any]]
-Envs = EnvLike | Sequence[EnvLike] | Mapping[str, EnvLike | Mapping[str, Any]]
+if TYPE_CHECKING:
+    from bowstring.studies.study import Study
+    from bowstring.studies.tuning import Tuning
+    from bowstring.training.recipe import AgentLike
+    from bowstring.training.sources import EnvLike
+
+    Agents = AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike | Mapping[str, Any]]
+    Envs = EnvLike | Sequence[EnvLike] | Mapping[str, EnvLike | Mapping[str, Any]]
+
 STUDY_SUFFIXES = (".yaml", ".yml")
 
 
@@ -58,9 +63,7 @@ def compare(
     if config is None and isinstance(agents, str | Path) and str(agents).lower().endswith(STUDY_SUFFIXES):
         agents, config = None, agents
     structure = {"agents": agents, "envs": envs, "seeds": seeds, "variants": variants, "grid": grid}
-    design = read_design(
-        config, settings | {name: part for name, part in structure.items() if part is not None}
-    )
+    arguments = settings | {name: part for name, part in structure.items() if part is not None}
     where = {
         "out": out,
         "cluster": cluster,
@@ -68,7 +71,14 @@ def compare(
         "vectorize": vectorize,
         "progress": progress,
     }
-    return _with_failures(run_study(design, validated(Execution, where, "compare")))
+    execution = validated(Execution, where, "compare")
+    with local_workers(execution) as workers:
+        from bowstring.studies.comparison import run_study
+        from bowstring.studies.design import read_design
+
+        study = run_study(read_design(config, arguments), execution, workers)
+    _warn_about(study)
+    return study
 
 
 def tune(
@@ -111,7 +121,6 @@ def tune(
     """
     if config is None and (agent is None or env is None):
         raise UsageError("Name an agent and an environment, as in: bowstring tune dqn CartPole-v1")
-    agent, env, settings = with_config(agent, env, config, settings)
     effort = {
         "trials": trials,
         "finalists": finalists,
@@ -123,20 +132,25 @@ def tune(
     where = {"out": out, "cluster": cluster, "processes": processes, "progress": progress}
     if not isinstance(space, Mapping | str | Path | None):
         raise UsageError("space takes a YAML file, or a mapping from settings to choices or ranges.")
-    tuning = run_tuning(
-        Cell(label_of(env), label_of(agent), agent, env, settings),
-        read_yaml(space) if isinstance(space, str | Path) else space,
-        validated(Effort, effort, "tune"),
-        validated(Execution, where, "tune"),
-    )
-    _with_failures(tuning.rescored)
+    execution = validated(Execution, where, "tune")
+    with local_workers(execution) as workers:
+        from bowstring.api.runs import with_config
+        from bowstring.studies.design import Cell, label_of
+        from bowstring.studies.trials import Effort
+        from bowstring.studies.tuning import run_tuning
+
+        agent, env, settings = with_config(agent, env, config, settings)
+        cell = Cell(label_of(env), label_of(agent), agent, env, settings)
+        space = read_yaml(space) if isinstance(space, str | Path) else space
+        tuning = run_tuning(cell, space, validated(Effort, effort, "tune"), execution, workers)
+    _warn_about(tuning.rescored)
     return tuning
 
 
-def _with_failures(study: Study) -> Study:
-    if len(failures := study.failures):
-        message = (
-            f"{len(failures):,} of {len(study.results):,} runs failed. The first: {failures['error'].iloc[0]}"
-        )
-        warnings.warn(message, RunNote, stacklevel=3)
-    return study
+def _warn_about(study: Study) -> None:
+    from bowstring.api.runs import RunNote
+
+    failed, runs = study.failures["error"].tolist(), len(study.results)
+    notes = [f"{len(failed):,} of {runs:,} runs failed. The first: {failed[0]}"] if failed else []
+    for note in notes + study.notes:
+        warnings.warn(note, RunNote, stacklevel=3)

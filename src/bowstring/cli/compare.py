@@ -5,7 +5,8 @@ import math
 import re
 import shlex
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +32,7 @@ Flags override the study file.
   --envs E F            Gymnasium ids, labels from the file, module:Name-v0 or module:function.
   --seeds N             How many seeds, or several numbers for those very seeds. [5]
   --steps N             Steps in each run. Any other flag of `bowstring train` also applies to all runs.
-  --grid.NAME A B       Try each of these values of a setting, as in --grid.n-step 1 3.
+  --grid.NAME A B       Try each of these values, as in --grid.n-step 1 3 or --grid.bonus.beta 0.1 1.
   --vectorize           Train a configuration's seeds as one program. By default only on a GPU.
 {WHERE}"""
 # These may change from one command to the next, and it is still the same study.
@@ -51,6 +52,10 @@ def main(arguments: Sequence[str]) -> Result:
     for name in ("agent", "env"):
         if name in settings:
             settings[f"{name}s"] = settings.pop(name)
+    if isinstance(grid := settings.get("grid"), dict):  # a flag with one value gives no list
+        settings["grid"] = {
+            name: each if isinstance(each, list | dict) else [each] for name, each in grid.items()
+        }
     subjects = {name: _listed(name, settings[name]) for name in ("agents", "envs") if name in settings}
     names = [Path(file).stem] if file else [each for listed in subjects.values() for each in listed]
     settings.setdefault("out", default_folder(names, settings))
@@ -58,13 +63,20 @@ def main(arguments: Sequence[str]) -> Result:
         name: [{text: named_object(text)} if ":" in text else text for text in listed]
         for name, listed in subjects.items()
     }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".* runs failed\.")  # they are listed below
+    with notes_withheld():
         study = compare(**{**with_own_code(settings), "config": file})
     footer = f"Saved. For curves and figures: bowstring report {shlex.quote(str(study.folder))}"
     return Result(
         study.to_dict(), f"{describe_study(study)}\n\n{footer}", status=int(len(study.failures) > 0)
     )
+
+
+@contextmanager
+def notes_withheld() -> Iterator[None]:
+    """`describe_study` lists what the Python call warns of."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"[\d,]+ of [\d,]+ runs ")
+        yield
 
 
 def default_folder(names: Sequence[str], settings: Mapping[str, Any]) -> Path:
@@ -106,6 +118,7 @@ def describe_study(study: "Study") -> str:
         sections.append(
             f"{_aligned([row if has_threshold else row[:-1] for row in table])}\n{study.verdicts[env]}"
         )
+    sections += study.notes
     if len(failures := study.failures):
         shown = failures.head(MOST_FAILURES_SHOWN).itertuples()
         lines = [f"  {run.variant} on {run.env}, seed {run.seed}: {run.error}" for run in shown]

@@ -18,7 +18,7 @@ def command(
     """Write one HTML page about a run or a study, and each of its figures as PNG and PDF.
 
     Args:
-        folder: A run folder or a study folder.
+        folder: The folder of a run, a study or a search.
         out: The folder to write in. By default that same one.
         level: The worst share of outcomes that VaR and CVaR describe.
         env: The run's own environment, as module:Name-v0 or module:function.

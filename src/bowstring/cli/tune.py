@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from bowstring.cli.compare import WHERE, default_folder, describe_study, with_own_code
+from bowstring.cli.compare import WHERE, default_folder, describe_study, notes_withheld, with_own_code
 from bowstring.cli.flags import named_object, split_flags
 from bowstring.cli.output import HELP_FLAGS, Result
 from bowstring.core.errors import UsageError
@@ -35,7 +35,8 @@ def main(arguments: Sequence[str]) -> Result:
     settings.setdefault("out", default_folder(["tune", *names], settings))
     agent, env = [*names, None, None][:2]
     agent, env = named_object(settings.pop("agent", agent)), named_object(settings.pop("env", env))
-    tuning = tune(agent, env, **with_own_code(settings))
+    with notes_withheld():
+        tuning = tune(agent, env, **with_own_code(settings))
     counts = ", ".join(f"{count:,} {state}" for state, count in tuning.trials["state"].value_counts().items())
     tuned, defaults = tuning.rescored.summary["mean"]
     advice = "Train it with" if tuned > defaults else "The defaults did no worse. To train it all the same"

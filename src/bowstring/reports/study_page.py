@@ -47,7 +47,7 @@ def _environment(study: Study, env: str) -> dict[str, Any]:
         "variants": len(summary),
         "is_exact": runs["exact"].any(),
         "summary": _summary(summary),
-        "speeds": _speeds(summary),
+        "speeds": _speeds(summary, configurations),
         "pairs": _against_the_leader(study.pairs[study.pairs["env"] == env], summary["variant"].iloc[0]),
         "seeds": _seeds(runs),
         "settings": _settings(configurations),
@@ -69,7 +69,9 @@ def _summary(summary: pd.DataFrame) -> TextTable:
     return TextTable(header, rows, range(1, len(header)))
 
 
-def _speeds(summary: pd.DataFrame) -> TextTable:
+def _speeds(summary: pd.DataFrame, configurations: list[Configuration]) -> TextTable:
+    first, *others = dict.fromkeys(each.settings.get("threshold") for each in configurations)
+    goal = "their threshold" if others or first is None else f"a return of {number(first)}"
     rows = [
         [
             row.variant,
@@ -79,7 +81,7 @@ def _speeds(summary: pd.DataFrame) -> TextTable:
         ]
         for row in summary.itertuples()
     ]
-    header = ["Variant", "Seeds that reached the threshold", "Steps to it", "Seconds to it"]
+    header = ["Variant", f"Seeds that reached {goal}", "Steps to it", "Seconds to it"]
     return TextTable(header, rows if summary["reached"].any() else [], (1, 2, 3))
 
 
@@ -91,17 +93,17 @@ def _seconds(seconds: float) -> str:
     return "none" if math.isnan(seconds) else f"{seconds:,.1f}"
 
 
+def _p_value(value: float) -> str:
+    return "none" if math.isnan(value) else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
 def _against_the_leader(pairs: pd.DataFrame, leader: str) -> TextTable:
     rows = [
         [
             pair.other,
             number(pair.difference),
             f"{pair.probability:.0%}",
-            "none"
-            if math.isnan(pair.p_value)
-            else "< 0.001"
-            if pair.p_value < 0.001
-            else f"{pair.p_value:.3f}",
+            _p_value(pair.p_value),
             "too few seeds" if math.isnan(pair.p_value) else "ahead" if pair.better else "too close to call",
         ]
         for pair in pairs[pairs["variant"] == leader].sort_values("difference").itertuples()

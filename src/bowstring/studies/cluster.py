@@ -6,7 +6,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -66,7 +66,7 @@ def cluster_workers(address: str, tasks: int | None, on_gpu: bool) -> Iterator[l
             raise UsageError(
                 f"The cluster at {address} has no {unit}. If it scales on demand, set processes."
             )
-        yield [RayTasks(ray, on_gpu) for _ in range(tasks)]
+        yield [stack.enter_context(closing(RayTasks(ray, on_gpu))) for _ in range(tasks)]
 
 
 def packed(folder: Path) -> Files:

@@ -6,8 +6,9 @@ from pathlib import Path
 from bowstring.core.errors import UsageError
 from bowstring.core.files import writing_to
 from bowstring.studies.design import Design
-from bowstring.studies.dispatch import Execution, ProgramQueue, completed, folder_for, working
+from bowstring.studies.dispatch import ProgramQueue, completed, suitable_workers
 from bowstring.studies.entrants import Entrant, entrants_of
+from bowstring.studies.execution import Execution
 from bowstring.studies.folder import (
     MANIFEST,
     OUTCOME,
@@ -26,11 +27,11 @@ from bowstring.studies.workers import Worker
 MOST_VECTORISED_SEEDS = 32
 
 
-def run_study(design: Design, execution: Execution) -> Study:
+def run_study(design: Design, execution: Execution, local: Sequence[Worker]) -> Study:
     entrants = entrants_of(design)
     samples = [_job(each, {}, design.score_episodes) for each in entrants]
     _refuse_unvectorisable(entrants, execution)
-    with folder_for(execution) as path, working(execution, samples) as workers:
+    with execution.folder() as path, suitable_workers(execution, local, samples) as workers:
         return complete_study(entrants, design.score_episodes, path, workers, execution)
 
 

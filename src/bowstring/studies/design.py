@@ -7,13 +7,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from bowstring.agents.catalogue import AGENTS, name_of
 from bowstring.core.agent import Agent
 from bowstring.core.errors import UsageError, suggestion
 from bowstring.core.schedules import Schedule
-from bowstring.core.validation import Count, Settings, validated
+from bowstring.core.validation import Count, Settings, overlaid, validated
 from bowstring.studies.folder import MAX_RUNS, refuse_too_many
 from bowstring.training.options import Seed
 from bowstring.training.recipe import AgentLike, normalised, read_settings
@@ -66,16 +67,17 @@ def read_design(file: str | Path | None, arguments: Mapping[str, Any]) -> Design
         for each in (filed, given)
     )
     parts = filed_parts | given_parts
+    grid = _axes(filed_parts.get("grid")) | _axes(given_parts.get("grid"))
     seeds, score_episodes = _sampling(parts, source)
-    variations = _variations(parts.get("variants"), parts.get("grid"))
+    variations = _variations(parts.get("variants"), grid)
     cells = []
     for env_label, env, local, agents in _pairings(filed_parts, given_parts):
         # What a call says of one environment is more particular than what it says of all.
         is_given = bool(_entries(given_parts.get("envs"), "env").get(env_label, (None, {}))[1])
-        shared = _merged(filed, given, local) if is_given else _merged(filed, local, given)
+        shared = merged(filed, given, local) if is_given else merged(filed, local, given)
         for (label, (agent, own)), (words, varied) in itertools.product(agents.items(), variations):
             fixed = own_settings(agent)
-            settings = _merged({name: shared[name] for name in shared if name not in fixed}, own, varied)
+            settings = merged({name: shared[name] for name in shared if name not in fixed}, own, varied)
             cells.append(Cell(env_label, " ".join([label, *words]), agent, env, settings))
             _refuse_too_wide(len(cells))
     if not cells:
@@ -83,7 +85,23 @@ def read_design(file: str | Path | None, arguments: Mapping[str, Any]) -> Design
             "Name agents and environments, as in: bowstring compare --agents dqn ppo --envs CartPole-v1"
         )
     refuse_too_many(len(cells) * len(seeds))
+    _refuse_overridden(given, cells)
     return Design(cells, seeds, score_episodes)
+
+
+def merged(*layers: Layer) -> Layer:
+    """Later layers win, entry by entry in nested settings, which can also be named as in `bonus.beta`.
+
+    A budget in steps displaces one in episodes, and the other way round.
+    """
+    settings: Layer = {}
+    for layer in layers:
+        if layer.get("steps") is not None or layer.get("episodes") is not None:
+            settings = {name: value for name, value in settings.items() if name not in ("steps", "episodes")}
+        for name in sorted(layer, key=lambda name: "." in name):
+            outer, _, inner = name.partition(".")
+            settings = overlaid(settings, {outer: {inner: layer[name]} if inner else layer[name]})
+    return settings
 
 
 def own_settings(agent: AgentLike) -> set[str]:
@@ -140,7 +158,7 @@ def _chosen(wanted: Entries, defined: Entries) -> Entries:
         known, known_layer = defined.get(label, (subject, {}))
         chosen[label] = (
             known if isinstance(subject, str) and subject == label else subject,
-            known_layer | layer,
+            merged(known_layer, layer),
         )
     return chosen
 
@@ -178,23 +196,31 @@ def _labelled(value: Any, kind: str) -> Iterator[tuple[str | None, Any]]:
         yield None, value
 
 
-def _variations(variants: Any, grid: Any) -> list[tuple[list[str], Layer]]:
+def _axes(grid: Any) -> dict[str, list[Any]]:
+    axes = normalised(_mapping(grid, "grid", "lr: [1e-3, 3e-4]"))
+    for name, values in axes.items():
+        is_several = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+        axes[name] = _first(values, MAX_CONFIGURATIONS + 1) if is_several else []
+        if not axes[name]:
+            raise UsageError(f"The grid needs a list for {name}: `{name}: [A, B]`, or --grid.{name} A B.")
+    return axes
+
+
+def _variations(variants: Any, grid: dict[str, list[Any]]) -> list[tuple[list[str], Layer]]:
     """Every variant at every point of the grid: the words that it adds to a label, and its settings."""
     named = [
         ([_label(label)], normalised(_mapping(layer, f"The variant '{label}'", "bonus: count")))
         for label, layer in _mapping(variants, "variants", "counts: {bonus: count}").items()
     ]
     axes = [named or [([], {})]]
-    for name, values in normalised(_mapping(grid, "grid", "lr: [1e-3, 3e-4]")).items():
-        if not isinstance(values, list | tuple) or not values:
-            raise UsageError(f"The grid needs a list for {name}: `{name}: [A, B]`, or --grid.{name} A B.")
+    for name, values in grid.items():
         for words, layer in named:
             if name in layer:
                 raise UsageError(f"{name} is set both by the grid and by the variant '{words[0]}'.")
         axes.append([([_label(f"{name}={_written(value)}")], {name: value}) for value in values])
     _refuse_too_wide(math.prod(map(len, axes)))
     return [
-        ([word for words, _ in point for word in words], _merged(*(layer for _, layer in point)))
+        ([word for words, _ in point for word in words], merged(*(layer for _, layer in point)))
         for point in itertools.product(*axes)
     ]
 
@@ -202,7 +228,7 @@ def _variations(variants: Any, grid: Any) -> list[tuple[list[str], Layer]]:
 def _sampling(parts: Layer, source: str) -> tuple[list[int], int]:
     asked: Layer = {name: parts[name] for name in ("seeds", "score_episodes") if name in parts}
     if isinstance(asked.get("seeds"), Iterable) and not isinstance(asked["seeds"], str):
-        asked["seed_list"] = list(itertools.islice(asked.pop("seeds"), MAX_RUNS + 1))
+        asked["seed_list"] = _first(asked.pop("seeds"), MAX_RUNS + 1)
     sampling = validated(_Sampling, asked, source)
     return sorted(set(sampling.seed_list or range(sampling.seeds))), sampling.score_episodes
 
@@ -217,14 +243,9 @@ def _canonical(settings: Mapping[str, Any]) -> Layer:
     return canonical
 
 
-def _merged(*layers: Layer) -> Layer:
-    """Later layers win. A budget in steps displaces one in episodes, and the other way round."""
-    merged: Layer = {}
-    for layer in layers:
-        if layer.get("steps") is not None or layer.get("episodes") is not None:
-            merged = {name: value for name, value in merged.items() if name not in ("steps", "episodes")}
-        merged |= layer
-    return merged
+def _first(values: Iterable[Any], most: int) -> list[Any]:
+    """As Python's own numbers, even from a NumPy array."""
+    return [each.item() if isinstance(each, np.generic) else each for each in itertools.islice(values, most)]
 
 
 def _mapping(value: Any, name: str, example: str) -> Mapping[Any, Any]:
@@ -250,6 +271,15 @@ def _written(value: Any) -> str:
         return str(value).lower()
     is_plain = isinstance(value, str | Real | Schedule)
     return str(value) if is_plain else getattr(value, "__name__", type(value).__name__)
+
+
+def _refuse_overridden(given: Layer, cells: list[Cell]) -> None:
+    for name, value in given.items():
+        if value is not None and all(merged(cell.settings, {name: value}) != cell.settings for cell in cells):
+            raise UsageError(
+                f"Setting {name} for all runs would change none, as each has its own from its agent, its "
+                "variant or the grid. Change it there."
+            )
 
 
 def _refuse_too_wide(configurations: int) -> None:

@@ -3,31 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Generic, TypeVar
+from contextlib import contextmanager
+from typing import Generic, TypeVar
 
-from pydantic import Field
-
-from bowstring.core.validation import Settings, Whole
 from bowstring.studies.cluster import cluster_workers
+from bowstring.studies.execution import Execution
 from bowstring.studies.folder import Outcome
 from bowstring.studies.jobs import Job
-from bowstring.studies.workers import Worker, WorkerLost, local_workers, refuse_unsendable
+from bowstring.studies.workers import ThisProcess, Worker, WorkerLost, refuse_unsendable
 from bowstring.training.runtime import find_device
 
 Item = TypeVar("Item")
-
-
-class Execution(Settings):
-    """Where and how runs are done, as against what they are."""
-
-    out: Path | None = None
-    cluster: str | None = None
-    processes: Annotated[Whole, Field(le=65_536)] | None = None
-    vectorize: bool | None = None
-    progress: bool = True
 
 
 class ProgramQueue(Generic[Item]):
@@ -51,33 +37,24 @@ class ProgramQueue(Generic[Item]):
 
 
 @contextmanager
-def working(execution: Execution, samples: Sequence[Job]) -> Iterator[list[Worker]]:
-    """Workers that can do jobs like `samples`. Leaving stops them, whatever they are doing."""
+def suitable_workers(
+    execution: Execution, local: Sequence[Worker], samples: Sequence[Job]
+) -> Iterator[Sequence[Worker]]:
+    """Workers that can do jobs like `samples`: the `local` ones, a cluster's or, for a GPU, this process."""
     on_gpu = any(job.agent.device == "cuda" for job in samples)
-    # One process holds a GPU's memory, and this one has touched it already.
-    processes = 0 if on_gpu and not execution.cluster else execution.processes
-    if execution.cluster or processes != 0:
+    if execution.cluster or not (on_gpu or execution.processes == 0):
         for job in samples:
             refuse_unsendable(job)
-    with ExitStack() as stack:
-        if execution.cluster:
-            workers = stack.enter_context(cluster_workers(execution.cluster, processes, on_gpu))
-        else:
-            find_device("cuda" if on_gpu else "cpu")
-            workers = local_workers(processes)
-        for worker in workers:
-            stack.callback(worker.close)
-        yield workers
-
-
-@contextmanager
-def folder_for(execution: Execution) -> Iterator[Path]:
-    """`out`, or else a folder that is removed afterwards."""
-    if execution.out:
-        yield execution.out.expanduser()
+    if execution.cluster:
+        with cluster_workers(execution.cluster, execution.processes, on_gpu) as workers:
+            yield workers
+    elif on_gpu:  # one process holds a GPU's memory, and this one has touched it already
+        find_device("cuda")
+        for worker in local:
+            worker.close()
+        yield [ThisProcess()]
     else:
-        with TemporaryDirectory(prefix="bowstring-") as scratch:
-            yield Path(scratch)
+        yield local
 
 
 def completed(

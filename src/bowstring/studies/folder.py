@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST = "study.json"
 OUTCOME = "outcome.json"
+DESCRIPTION = "tuning.json"
 MAX_RUNS = 100_000
 MAX_JSON_BYTES = 100_000_000
 
@@ -51,6 +52,15 @@ class Manifest(Settings):
     configurations: list[Configuration]
 
 
+class Description(Settings):
+    """Of a search, whose folder holds its trials and the studies that chose and tested its winner."""
+
+    format: int = FORMAT
+    facts: dict[str, Any]
+    """What must stay the same for trials to be comparable."""
+    winner: int | None = None
+
+
 class Outcome(Settings):
     """What became of one run. It has a score or an error, unless it was stopped early on purpose."""
 
@@ -62,6 +72,8 @@ class Outcome(Settings):
     seconds: float | None = None
     steps_to_threshold: int | None = None
     seconds_to_threshold: float | None = None
+    note: str | None = None
+    """What a reader must know to trust the score."""
     error: str | None = None
     traceback: str | None = None
 
@@ -108,6 +120,21 @@ class StudyFolder:
         merged = list((new if len(new) > len(old) else old | new).values())
         refuse_too_many(sum(len(each.seeds) for each in merged))
         return write_document(self.path / MANIFEST, asked.model_copy(update={"configurations": merged}))
+
+
+def study_in(folder: str | Path) -> Path | None:
+    """The folder itself if it is a study, or the test of the winner if it is a search."""
+    path = Path(folder).expanduser()
+    if not (path / DESCRIPTION).is_file():
+        return path if StudyFolder(path).holds_study else None
+    if (winner := read_document(path / DESCRIPTION, Description).winner) is None:
+        raise UsageError(f"The search in {path} has no winner yet. Repeat its command to finish it.")
+    return round_path(path, "rescored", [winner])
+
+
+def round_path(search: Path, name: str, trials: Iterable[int]) -> Path:
+    """More trials may bring other contenders, so a round's folder is named after its own."""
+    return search / "-".join([name, *map(str, trials)])
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from bowstring.core.agent import Agent
 from bowstring.core.errors import BowstringError
 from bowstring.studies.appraisal import exact_value
 from bowstring.studies.folder import Outcome
-from bowstring.training.evaluation import evaluate
+from bowstring.training.evaluation import DEFAULT_MAX_STEPS, evaluate
 from bowstring.training.history import RECENT_EPISODES
 from bowstring.training.launch import launch
 from bowstring.training.recipe import Recipe
@@ -21,6 +21,8 @@ from bowstring.training.run import Run
 from bowstring.training.session import Callback
 from bowstring.training.sources import EnvLike, Source
 from bowstring.training.spec import RunSpec
+
+CAPPED = f"The score includes episodes that had not ended, and were stopped at {DEFAULT_MAX_STEPS:,} steps."
 
 
 class Job(NamedTuple):
@@ -66,11 +68,12 @@ def run_job(job: Job) -> list[Outcome]:
 
 def _scored(run: Run, source: Source, episodes: int | None) -> Outcome:
     """A run that a callback stopped early gets no score."""
-    score = None
+    score, is_capped = None, False
     if run.finished and episodes:
-        score = evaluate(run.policy, source, episodes, run.spec.options.seed).mean
+        evaluation = evaluate(run.policy, source, episodes, run.spec.options.seed)
+        score, is_capped = evaluation.mean, evaluation.capped > 0
     elif run.finished and (exact := exact_value(run.policy, source)):
-        score = exact["value"]
+        score, is_capped = exact["value"], exact.get("capped", False)
     steps, seconds = time_to_threshold(run.history.log.columns(), run.spec.options.threshold)
     return Outcome(
         score=score,
@@ -80,6 +83,7 @@ def _scored(run: Run, source: Source, episodes: int | None) -> Outcome:
         seconds=run.seconds,
         steps_to_threshold=steps,
         seconds_to_threshold=seconds,
+        note=" ".join([*run.notes, *[CAPPED] * is_capped]) or None,
     )
 
 

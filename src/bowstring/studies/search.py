@@ -25,7 +25,7 @@ SIGNIFICANT_DIGITS = 3
 
 
 class Range(Settings):
-    """Whole numbers if both ends are written as such."""
+    """It holds whole numbers only if both ends are `int`."""
 
     low: int | float
     high: int | float
@@ -65,8 +65,8 @@ def parsed_space(written: Mapping[str, Any]) -> Space:
     for name, values in normalised(written).items():
         if isinstance(values, Mapping):
             space[name] = validated(Range, values, f"The range of {name}")
-        elif isinstance(values, list | tuple) and values:
-            space[name] = list(values)
+        elif isinstance(values, list | tuple | range | np.ndarray) and len(values):
+            space[name] = values.tolist() if isinstance(values, np.ndarray) else list(values)
         else:
             raise UsageError(f"To search {name}, give a list of choices or {{low: A, high: B, log: true}}.")
     return space

@@ -49,6 +49,15 @@ class Study:
     def failures(self) -> pd.DataFrame:
         return self.results[self.results["status"] == "failed"]
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know to trust the scores: the first `note` of each variant on an environment."""
+        return [
+            f"{len(notes):,} of {len(runs):,} runs of {variant} on {env}: {notes.iloc[0]}"
+            for (env, variant), runs in self.results.groupby(["env", "variant"], sort=False)
+            if len(notes := runs["note"].dropna())
+        ]
+
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each variant on each environment, with 95% intervals over its finished `seeds`.
@@ -97,7 +106,7 @@ class Study:
 
     def to_dict(self) -> dict[str, Any]:
         tables = {name: getattr(self, name).to_dict("records") for name in TABLES}
-        return {"out": self.folder, "verdicts": self.verdicts, **tables}
+        return {"out": self.folder, "verdicts": self.verdicts, "notes": self.notes, **tables}
 
     def __repr__(self) -> str:
         counts = ", ".join(

@@ -10,17 +10,25 @@ from bowstring.core.errors import UsageError
 from bowstring.core.validation import Count, Settings, Whole
 from bowstring.studies import search
 from bowstring.studies.appraisal import has_exact_value
-from bowstring.studies.design import Cell, Design, own_settings
-from bowstring.studies.dispatch import Execution, completed
+from bowstring.studies.design import Cell, Design, merged, own_settings
+from bowstring.studies.dispatch import completed
 from bowstring.studies.entrants import checked_recipe, entrants_of
-from bowstring.studies.folder import FORMAT, Outcome, plain, read_document, refuse_changes, write_document
+from bowstring.studies.execution import Execution
+from bowstring.studies.folder import (
+    DESCRIPTION,
+    Description,
+    Outcome,
+    plain,
+    read_document,
+    refuse_changes,
+    write_document,
+)
 from bowstring.studies.jobs import Job, new_job
 from bowstring.studies.search import Range, Space, Trial
 from bowstring.studies.tally import tallying
 from bowstring.studies.workers import Worker
 from bowstring.training.launch import load_run
 
-DESCRIPTION = "tuning.json"
 STAGES = 4
 MAX_TRIALS = 2_000
 # The seeds that test the winner count up from 0, and stay far below this.
@@ -36,13 +44,6 @@ class Effort(Settings):
     prune: bool = True
 
 
-class _Description(Settings):
-    """What must stay the same for trials to be comparable."""
-
-    format: int = FORMAT
-    facts: dict[str, Any]
-
-
 class Search:
     """A search around `cell`, whose own settings stay fixed. Building it checks the whole space."""
 
@@ -50,6 +51,7 @@ class Search:
         self.cell, self.effort = cell, effort
         ((self.base, recipe),) = entrants_of(Design([cell], [], effort.score_episodes))
         self.space = _space_for(cell, self.base.agent, space)
+        self.space = {name: self._typed(name, values) for name, values in self.space.items()}
         probes = [checked_recipe(self._cell_with(each, f"{each}")) for each in search.extremes(self.space)]
         is_exact = all(has_exact_value(probe.spec.codec(), probe.source) for probe in probes)
         self._score_episodes = None if is_exact else effort.score_episodes
@@ -90,15 +92,34 @@ class Search:
                 end(trials[int(run.name)], outcome)
         return trials
 
+    def _typed(self, name: str, values: Range | list[Any]) -> Range | list[Any]:
+        """The setting decides whether a range is of whole numbers, however its ends were written.
+
+        Only an environment's arguments, which nothing checks, go by the writing.
+        """
+        if (
+            not isinstance(values, Range)
+            or name.startswith("env_kwargs.")
+            or values.low % 1
+            or values.high % 1
+        ):
+            return values
+        kind: type = float
+        try:
+            checked_recipe(self._cell_with({name: values.low + 0.5}, name))
+        except UsageError:
+            kind = int
+        return Range(low=kind(values.low), high=kind(values.high), log=values.log)
+
     def _cell_with(self, values: Mapping[str, Any], label: str) -> Cell:
         """A number from a range sets the start of a schedule, which keeps its shape."""
-        settings = dict(self.cell.settings)
+        tried = {}
         for name, value in values.items():
             usual = self.base.settings.get(name)
             if isinstance(self.space[name], Range) and isinstance(usual, dict) and usual.get("start"):
                 value = f"{value:g}:{value * usual['end'] / usual['start']:g}:{usual['over']:g}"
-            settings[name] = value
-        return self.cell._replace(variant=label, settings=settings)
+            tried[name] = value
+        return self.cell._replace(variant=label, settings=merged(self.cell.settings, tried))
 
     def _job(self, trial: Trial, trials: Sequence[Trial], path: Path) -> Job:
         cell = self.cell_of(trial)
@@ -116,9 +137,9 @@ class Search:
         effort = self.effort.model_dump(exclude={"trials", "finalists", "seeds"})
         facts = self.base.facts | plain({"space": space, **effort})
         if (path / DESCRIPTION).exists():
-            refuse_changes(path, "a search", read_document(path / DESCRIPTION, _Description).facts, facts)
+            refuse_changes(path, "a search", read_document(path / DESCRIPTION, Description).facts, facts)
         else:
-            write_document(path / DESCRIPTION, _Description(facts=facts))
+            write_document(path / DESCRIPTION, Description(facts=facts))
         trials = [read_document(file, Trial) for file in sorted(path.glob("trials/[0-9]*.json"))]
         if any(
             trial.number != place or trial.point.keys() != space.keys() for place, trial in enumerate(trials)

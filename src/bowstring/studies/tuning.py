@@ -14,12 +14,24 @@ from bowstring.core.errors import TrainingError, import_extra
 from bowstring.core.validation import CUSTOM
 from bowstring.studies.comparison import complete_study
 from bowstring.studies.design import Cell, Design, own_settings
-from bowstring.studies.dispatch import Execution, folder_for, working
+from bowstring.studies.dispatch import suitable_workers
 from bowstring.studies.entrants import checked_recipe, entrants_of
-from bowstring.studies.folder import claimed, plain, write_table, write_text
+from bowstring.studies.execution import Execution
+from bowstring.studies.folder import (
+    DESCRIPTION,
+    Description,
+    claimed,
+    plain,
+    read_document,
+    round_path,
+    write_document,
+    write_table,
+    write_text,
+)
 from bowstring.studies.search import Trial, values_at
 from bowstring.studies.study import Study
-from bowstring.studies.trials import DESCRIPTION, FIRST_TRIAL_SEED, Effort, Search
+from bowstring.studies.trials import FIRST_TRIAL_SEED, Effort, Search
+from bowstring.studies.workers import Worker
 
 BEST = "best.yaml"
 FINAL_SEEDS = range(FIRST_TRIAL_SEED - 3, FIRST_TRIAL_SEED)
@@ -44,18 +56,19 @@ class Tuning:
         return f"Best of {len(self.trials):,} trials: {self.best}\n{self.verdict}"
 
 
-def run_tuning(cell: Cell, space: Mapping[str, Any] | None, effort: Effort, execution: Execution) -> Tuning:
+def run_tuning(
+    cell: Cell, space: Mapping[str, Any] | None, effort: Effort, execution: Execution, local: Sequence[Worker]
+) -> Tuning:
     import_extra("optuna", "tune")
     search = Search(cell, space, effort)
     with (
-        folder_for(execution) as path,
-        working(execution, [search.sample]) as workers,
+        execution.folder() as path,
+        suitable_workers(execution, local, [search.sample]) as workers,
         claimed(path, DESCRIPTION),
     ):
 
         def compare(name: str, trials: Sequence[Trial], cells: list[Cell], seeds: Iterable[int]) -> Study:
-            # More trials may bring other contenders, so the folder is named after these.
-            folder = path / "-".join([name, *(str(trial.number) for trial in trials)])
+            folder = round_path(path, name, (trial.number for trial in trials))
             entrants = entrants_of(Design(cells, list(seeds), effort.score_episodes))
             return complete_study(entrants, effort.score_episodes, folder, workers, execution)
 
@@ -77,6 +90,8 @@ def run_tuning(cell: Cell, space: Mapping[str, Any] | None, effort: Effort, exec
         tuning = Tuning(tuned.settings, table, rescored, path / BEST if execution.out else None)
         heading = f"# Trial {winner.number} of {len(trials)}, on fresh seeds: {tuning.verdict}\n"
         write_text(path / BEST, heading + _settings_file(tuned))
+        description = read_document(path / DESCRIPTION, Description)
+        write_document(path / DESCRIPTION, description.model_copy(update={"winner": winner.number}))
     return tuning
 
 

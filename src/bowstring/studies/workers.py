@@ -1,8 +1,13 @@
 """Workers on this machine. This module does not import JAX, so that they are pinned before JAX starts."""
 
+import gc
+import importlib
 import os
 import random
+import signal
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 import loky
@@ -11,12 +16,15 @@ from loky.backend.reduction import dumps
 
 from bowstring.core.errors import TrainingError, UsageError
 from bowstring.core.processes import exit_with_parent
+from bowstring.studies.execution import Execution
 from bowstring.studies.folder import Outcome
 
 if TYPE_CHECKING:
     from bowstring.studies.jobs import Job
 
 GROWTH_BYTES = 1_500_000_000
+# How many start before it is known that there is work for them. Each takes some hundred megabytes.
+EARLY_WORKERS = 8
 
 
 class WorkerLost(TrainingError):
@@ -48,18 +56,24 @@ class ThisProcess:
 
 
 class SpawnedProcess:
-    """It starts with its first job, and keeps what it has compiled until it is closed."""
+    """It keeps what it has compiled until it is closed."""
 
     def __init__(self, core: int | None) -> None:
         self.core = core
         self._executor: loky.ProcessPoolExecutor | None = None
 
+    def spawn(self) -> loky.ProcessPoolExecutor:
+        if self._executor is None:
+            self._executor = loky.ProcessPoolExecutor(
+                1, initializer=_settle, initargs=(os.getpid(), self.core), env={"JAX_PLATFORMS": "cpu"}
+            )
+            with _holding_interrupts():
+                self._executor.submit(_import_jobs)
+        return self._executor
+
     def start(self, job: "Job") -> Future:
-        self._executor = self._executor or loky.ProcessPoolExecutor(
-            1, initializer=_settle, initargs=(os.getpid(), self.core), env={"JAX_PLATFORMS": "cpu"}
-        )
         try:
-            return self._executor.submit(_run, job)
+            return self.spawn().submit(_run, job)
         except BrokenExecutor:  # it died while idle
             self.close()
             return self.start(job)
@@ -79,14 +93,26 @@ class SpawnedProcess:
         self._executor = None
 
 
-def local_workers(processes: int | None) -> list[Worker]:
-    """By default one for each core. With 0, jobs run in this process."""
-    if processes == 0:
-        return [ThisProcess()]
+@contextmanager
+def local_workers(execution: Execution) -> Iterator[list[Worker]]:
+    """By default one for each core. Leaving stops them, whatever they are doing.
+
+    The first few start at once, so that they import JAX while the caller does.
+    """
+    if execution.cluster or execution.processes == 0:
+        yield [ThisProcess()]
+        return
     cores = psutil.Process().cpu_affinity() if hasattr(psutil.Process, "cpu_affinity") else [None]
     # Studies that each take a part of the machine should not all take the same part.
     cores = random.SystemRandom().sample(cores, len(cores))
-    return [SpawnedProcess(cores[index % len(cores)]) for index in range(processes or loky.cpu_count())]
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(closing(SpawnedProcess(cores[index % len(cores)])))
+            for index in range(execution.processes or loky.cpu_count())
+        ]
+        for worker in workers[:EARLY_WORKERS]:
+            worker.spawn()
+        yield [*workers]
 
 
 def refuse_unsendable(job: "Job") -> None:
@@ -103,6 +129,16 @@ def last_line(error: object) -> str:
     return str(error).strip('"\n ').splitlines()[-1]
 
 
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """A process that starts in here does not hear Ctrl-C before it has learned to ignore it."""
+    with ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
 def _settle(parent: int, core: int | None) -> None:
     exit_with_parent(parent)
     # loky takes growth for a leak and starts afresh, which would throw compiled programs away too soon.
@@ -110,6 +146,14 @@ def _settle(parent: int, core: int | None) -> None:
     if core is not None:
         psutil.Process().cpu_affinity([core])
     os.dup2(2, 1)  # what an environment prints must not mix with the command's result
+
+
+def _import_jobs() -> None:
+    """Imports make many objects and no garbage, so the collector's passes over them are wasted."""
+    gc.disable()
+    importlib.import_module("bowstring.studies.jobs")
+    gc.freeze()
+    gc.enable()
 
 
 def _run(job: "Job") -> list[Outcome]:

@@ -72,6 +72,7 @@ def test_the_same_table_as_people_save_it(saved, text):
         ("id,condition,size,size\nA,7,10,20\n", "could be the size"),
         ("id,condition,length,width\nA,7,-10,-20\n", "row 2: width '-20' is negative"),
         ("id,condition,size\n", "no rows"),
+        ("\0".join(CLEAN), "read as UTF-8: found no id"),
         ("", "empty"),
     ],
 )

@@ -87,6 +87,12 @@ def test_commitments_as_agencies_list_them(simple_model, saved, text):
     ]
 
 
+def test_a_unit_cost_is_not_taken_for_a_projects_cost(simple_model, saved):
+    commit = saved("bridge,treatment,Cost per m2\nA,replace,120\n")
+    with pytest.raises(UsageError, match="'120' is a rate"):
+        fleet.plan(poor_bridges(10), 1500, simple_model, commit=commit, **QUICK)
+
+
 def test_a_committed_project_can_be_staged_beside_a_small_one(simple_model):
     commit = pd.DataFrame({"bridge": ["A", "B"], "treatment": "replace", "cost": [3000, 100]})
     plan = fleet.plan(
@@ -101,6 +107,7 @@ def test_a_committed_project_can_be_staged_beside_a_small_one(simple_model):
         ("Z,0,replace", "row 2: bridge 'Z' is not among"),
         ("A,0,paint", "row 2: treatment 'paint' is not one of replace"),
         ("A,2027,replace", "--start-year"),
+        ("A,27,replace", "year '27' may be a calendar year"),
         ("A,40,replace", "not among the 30 years"),
         ("A,1,replace\nB,1,replace", r"need \$3,000 in year 1"),
     ],

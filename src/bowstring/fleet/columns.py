@@ -71,7 +71,7 @@ _UNIT_WORDS = {*METRES_IN, *YEARS_IN, "sq", "square", "in", "years", "decimal"}
 def words(text: str) -> list[str]:
     """`deckArea (m²)` and `DECK_AREA_M2` have the same words."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", text))
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return re.findall(r"(?:[^\W_]|\0)+", spaced.casefold())  # NUL is not punctuation to pass over
 
 
 def plain(text: str) -> str:

@@ -13,6 +13,8 @@ from bowstring.fleet.nbi import bridge_key
 from bowstring.fleet.options import TableOptions
 from bowstring.fleet.tables import Source, read_table
 
+TWO_DIGIT_YEARS_FROM = 20  # 27 is likelier to mean 2027 than the 28th year of a plan
+
 
 def read_committed(
     source: Source | None,
@@ -28,6 +30,7 @@ def read_committed(
     cells = _read(source, ("treatment",), ("year", "cost"), options)
     asset, treatment, cost = _assets(cells, bridges), _treatments(cells, treatments), cells.dollars("cost")
     year = cells.numbers("year") if "year" in cells else np.zeros(len(asset))
+    cut_short = (year >= TWO_DIGIT_YEARS_FROM) & (year < 100)
     if start_year is None:
         cells.reject(
             year >= EARLIEST_YEAR, "is a calendar year. Say which is year 0 with --start-year", "year"
@@ -35,6 +38,9 @@ def read_committed(
     else:
         year = np.where(year >= EARLIEST_YEAR, year - start_year, year)
     cells.reject(~np.isin(year, range(years)), f"is not among the {years} years planned, from 0", "year")
+    cells.reject(cut_short, "may be a calendar year. Write it in full, with --start-year", "year")
+    per_unit = {"per", "unit"} & set(columns.words(cells.table.header.get("cost", "")))
+    cells.reject(bool(per_unit) & (cost > 0), "is a rate. Give the project's whole cost", "cost")
     cells.reject(treatment == NOTHING, f"is not one of {', '.join(treatments[1:])}", "treatment")
     cells.reject(cost < 0, "is negative", "cost")
     year = np.nan_to_num(year).astype(int)  # blank in a row of totals

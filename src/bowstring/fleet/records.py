@@ -55,11 +55,8 @@ class Records(Cells):
         parts = [part for part in COMPONENTS if part in self]
         if parts and not set(parts) >= set(COMPONENTS[:3]):
             self.notes.append(f"The condition is from {' and '.join(parts)} alone; other parts may be worse.")
-        offered = columns.locate(self.table.all_columns, [*COMPONENTS, "length", "width"], {})
-        rivals = {
-            "condition": offered.keys() & set(COMPONENTS),
-            "size": offered.keys() >= {"length", "width"},
-        }
+        names = {word for name in self.table.all_columns for word in columns.words(name)}
+        rivals = {"condition": names & set(COMPONENTS[1:3]), "size": names >= {"length", "width"}}
         for field, rival in rivals.items():
             if rival and field in self and not self.lenient and field not in self.options.columns:
                 self.notes.append(f"The {field} is from '{header[field]}', not its parts (see --columns).")

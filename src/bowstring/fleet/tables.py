@@ -74,7 +74,7 @@ def _read_delimited(path: Path, choose: Chooser) -> Table:
             for line in lines
             for mark in SEPARATORS
         ]
-        separator, _ = _find_header(str(path), splits, choose)
+        separator, _ = _find_header(f"{path}, read as UTF-8", splits, choose)
         file.seek(0)
         return _collect(str(path), _delimited_rows(path, file, separator), choose, separator)
 

@@ -1,6 +1,6 @@
 """Kill `train`, `compare` and `tune` at random moments, and check that each ends as an unbroken one does.
 
-python benchmarks/kills.py [--kills 50]
+python benchmarks/kills.py [--kills 50] [--commands train compare tune]
 """
 
 import json
@@ -19,7 +19,8 @@ from bowstring.training.folder import CHECKPOINT, RunFolder
 LINES = {
     "train": "train dqn CartPole-v1 --steps 300000 --hidden 16",
     "compare": "compare --agents dqn --envs CartPole-v1 --seeds 6 --steps 100000 --hidden 16",
-    "tune": "tune q-learning Taxi-v4 --steps 200000 --trials 12",
+    # With more processes, proposals depend on which trial ends first, so no two searches need agree.
+    "tune": "tune q-learning Taxi-v4 --steps 200000 --trials 12 --processes 1",
 }
 
 
@@ -30,52 +31,57 @@ def start(name: str, out: Path) -> subprocess.Popen:
 
 
 def outcome(name: str, out: Path) -> object:
-    """Run to the end. Gives every saved array but the timings or, for a search, the settings that won."""
+    """Run to the end. Gives a search's trials and winner, and each finished run's arrays but the timings."""
     process = start(name, out)
     printed, errors = process.communicate()
     if process.returncode:
         raise RuntimeError(errors.decode())
-    if name == "tune":
-        return json.loads(printed)["best"]
-    saved = {
-        file.relative_to(out): RunFolder(file.parent).read_checkpoint(True) for file in out.rglob(CHECKPOINT)
-    }
-    return {
+    arrays = {
         (run, key): array.tobytes()
-        for run in saved
-        for key, array in saved[run].items()
-        if "seconds" not in key
+        for run, saved in checkpoints(out, with_state=True).items()
+        for key, array in saved.items()
+        if saved["finished"] and "seconds" not in key
     }
+    return arrays, [json.loads(printed).get(key) for key in ("trials", "best")]
 
 
-def progress(out: Path) -> int:
-    """Steps in all checkpoints, each of which must load."""
-    return sum(int(RunFolder(file.parent).read_checkpoint(False)["steps"]) for file in out.rglob(CHECKPOINT))
+def checkpoints(out: Path, with_state: bool) -> dict[Path, dict]:
+    """Each must load."""
+    runs = (file.parent for file in out.rglob(CHECKPOINT))
+    return {run.relative_to(out): RunFolder(run).read_checkpoint(with_state) for run in runs}
 
 
-def main(kills: int = 50, seed: int = 0) -> None:
+def progress(out: Path) -> dict[Path, int]:
+    return {run: int(saved["steps"]) for run, saved in checkpoints(out, with_state=False).items()}
+
+
+def main(kills: int = 50, commands: tuple[str, ...] = tuple(LINES), seed: int = 0) -> None:
     chance, folder = random.Random(seed), Path(tempfile.mkdtemp())
-    for index, name in enumerate(LINES):
+    for index, name in enumerate(commands):
         began = time.perf_counter()
         expected = outcome(name, folder / f"{name}-whole")
-        longest = min(6, time.perf_counter() - began)
-        share = len(range(index, kills, len(LINES)))
-        out, left, rounds = folder / name, share, 0
+        latest = 0.6 * (time.perf_counter() - began)
+        share = len(range(index, kills, len(commands)))
+        out, left, rounds, under_way = folder / name, share, 0, 0
         while left:
             before, process = progress(out), start(name, out)
             try:
-                process.wait(chance.uniform(0.5, longest))
+                process.wait(chance.uniform(0.5, latest))
             except subprocess.TimeoutExpired:
                 process.kill()
-                left -= 1
-            process.communicate()  # the pipes close once its workers have gone too
-            assert name == "tune" or progress(out) >= before, "a checkpoint went backwards"
-            if process.returncode >= 0 or not left:
-                assert outcome(name, out) == expected, f"{name} differs after kills"
+            errors = process.communicate()[1]  # the pipes close once its workers have gone too
+            assert process.returncode <= 0, errors.decode()
+            after = progress(out)
+            assert all(after[run] >= steps for run, steps in before.items()), "a checkpoint went backwards"
+            if process.returncode:
+                left, under_way = left - 1, under_way + (after != before)
+            if not (process.returncode and left):
+                assert outcome(name, out) == expected, f"{name} differs after kills, in {folder}"
                 shutil.rmtree(out)
                 rounds += 1
         print(
-            f"{name}: {share} kills over {rounds} jobs, each identical to an unbroken one",
+            f"{name}: {share} kills ({under_way} after new work was saved) over {rounds} jobs, "
+            "each identical to an unbroken one",
             flush=True,
         )
     shutil.rmtree(folder)

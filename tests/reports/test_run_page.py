@@ -120,6 +120,8 @@ def test_bad_arguments(lake, arguments, words):
 def test_there_must_be_something_to_report_and_somewhere_to_put_it(tmp_path):
     with pytest.raises(bowstring.UsageError, match="not a run"):
         bowstring.report(tmp_path)
+    with pytest.raises(bowstring.UsageError, match="not a TrainedPolicy"):
+        bowstring.report(untrained_run("ppo", "CartPole-v1").policy, tmp_path)
     with pytest.raises(bowstring.UsageError, match="out=FOLDER"):
         bowstring.report(untrained_run("ppo", "CartPole-v1"))
 

@@ -68,9 +68,9 @@ def test_nested_settings_merge_entry_by_entry(design):
 
 def test_a_grid_argument_adds_an_axis_from_any_iterable(design):
     cells = design(
-        CLEAN, agents="sarsa", grid={"gamma": np.linspace(0, 1, 2), "frame_stack": range(1, 2)}
+        CLEAN, agents="sarsa", grid={"gamma": np.linspace(0, 1, 2), "hidden": iter([(8, 8)])}
     ).cells
-    assert (len(cells), cells[-1].variant) == (4, "sarsa n_envs=2 gamma=1.0 frame_stack=1")
+    assert (len(cells), cells[-1].variant) == (4, "sarsa n_envs=2 gamma=1.0 hidden=8,8")
 
 
 def test_an_argument_that_would_change_no_run_is_refused(design):

@@ -43,6 +43,12 @@ def test_curves_come_from_the_logs(folder):
     )
 
 
+def test_training_a_run_further_leaves_the_studys_curve_alone(folder):
+    write_document(folder / "runs/lake/=1+1/seed-7" / OUTCOME, Outcome(score=100, steps=10))
+    curves = load_study(folder).curves
+    assert curves[curves["seed"] == 7]["step"].tolist() == [10]
+
+
 def test_a_label_is_never_written_as_a_formula(folder):
     load_study(folder).write_tables()
     assert set(pd.read_csv(folder / "results.csv")["variant"]) == {"'=1+1"}

@@ -71,8 +71,11 @@ def report(
     else:
         from bowstring.api.runs import load
         from bowstring.reports.run_page import write_run_page
+        from bowstring.training.run import Run
 
         subject = load(subject, agent=agent) if isinstance(subject, str | Path) else subject
+        if not isinstance(subject, Run):
+            raise UsageError(f"report takes a run, a study or a folder, and not a {type(subject).__name__}.")
         write = partial(write_run_page, subject, level=level, env=env)
     if (folder := out or subject.folder) is None:
         raise UsageError("This was never saved, so say where its report should go: report(..., out=FOLDER).")

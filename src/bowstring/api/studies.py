@@ -135,7 +135,8 @@ def tune(
     execution = validated(Execution, where, "tune")
     with local_workers(execution) as workers:
         from bowstring.api.runs import with_config
-        from bowstring.studies.design import Cell, label_of
+        from bowstring.studies.design import Cell
+        from bowstring.studies.labels import label_of
         from bowstring.studies.trials import Effort
         from bowstring.studies.tuning import run_tuning
 

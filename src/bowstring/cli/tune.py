@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> Result:
         tuning = tune(agent, env, **with_own_code(settings))
     counts = ", ".join(f"{count:,} {state}" for state, count in tuning.trials["state"].value_counts().items())
     tuned, defaults = tuning.rescored.summary["mean"]
-    advice = "Train it with" if tuned > defaults else "The defaults did no worse. To train it all the same"
+    advice = "The defaults did no worse. To train it all the same" if defaults >= tuned else "Train it with"
     text = [
         f"The best of {len(tuning.trials):,} trials ({counts}):",
         *(f"  {name}: {value}" for name, value in tuning.best.items()),

@@ -64,7 +64,11 @@ def _futures(outcomes: FleetOutcomes, level: float) -> Figure:
         own = equally_likely(sign * samples["This policy"])
         for name, value, dashes in (("VaR", own.var(level), "--"), ("CVaR", own.cvar(level), ":")):
             axes.axvline(
-                sign * value, color=colour(1), ls=dashes, lw=1.3, label=f"Its {name} {percent(level)}"
+                sign * value,
+                color=colour(1),
+                ls=dashes,
+                lw=1.3,
+                label=f"Policy's {name} {percent(level)}",
             )
         axes.yaxis.set_major_formatter(percent)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5))

@@ -24,7 +24,7 @@ def run_figures(run: Run, names: Names) -> dict[str, Figure]:
         "cost": _costs(run.episodes),
         "loss": _log(run.log),
         "visits": _visits(run, names),
-        "visit-counts": _visit_counts(run),
+        "visit-counts": _visit_counts(run, names),
     }
     return {name: figure for name, figure in figures.items() if figure is not None}
 
@@ -130,14 +130,15 @@ def _visits(run: Run, names: Names) -> Figure | None:
     return figure
 
 
-def _visit_counts(run: Run) -> Figure | None:
+def _visit_counts(run: Run, names: Names) -> Figure | None:
     if run.visit_counts is None or not run.visit_counts.any():
         return None
     counts, layout = run.visit_counts.ravel(), run.spec.codec().observation.layout
     is_by_state = len(counts) <= MOST_POINTS and all(layout.categories) and not layout.images
     figure, (*by_state, ranked) = panels(1 + is_by_state, 2, 2.6)
     for axes in by_state:
-        axes.stairs(counts, np.arange(len(counts) + 1) - 0.5, fill=True)
+        first = names.starts[0] if len(layout.categories) == 1 else 0
+        axes.stairs(counts, first + np.arange(len(counts) + 1) - 0.5, fill=True)
         axes.set(xlabel="State", ylabel="Visits")
     visited = _spaced(pd.Series(np.sort(counts[counts > 0])[::-1]))
     ranked.plot(visited.index + 1, visited, color=colour(0))

@@ -22,6 +22,7 @@ from bowstring.studies.jobs import Job, new_job
 from bowstring.studies.study import Study
 from bowstring.studies.tally import tallying
 from bowstring.studies.workers import Worker
+from bowstring.training.folder import CHECKPOINT
 
 # Each seed brings its own replay buffer into the one program.
 MOST_VECTORISED_SEEDS = 32
@@ -59,6 +60,8 @@ def complete_study(
             for job, outcomes in completed(workers, ProgramQueue(jobs).take, tally.note):
                 for (seed, run), outcome in zip(job.folders.items(), outcomes, strict=True):
                     write_document(run / OUTCOME, outcome)
+                    if not execution.out:  # replay buffers would pile up in the temporary folder
+                        (run / CHECKPOINT).unlink(missing_ok=True)
                     tally.count(f"Seed {seed} of {job.title}", outcome)
         study = Study(path)
         study.write_tables()

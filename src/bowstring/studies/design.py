@@ -3,25 +3,23 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from bowstring.agents.catalogue import AGENTS, name_of
+from bowstring.agents.catalogue import AGENTS
 from bowstring.core.agent import Agent
 from bowstring.core.errors import UsageError, suggestion
-from bowstring.core.schedules import Schedule
 from bowstring.core.validation import Count, Settings, overlaid, validated
 from bowstring.studies.folder import MAX_RUNS, refuse_too_many
+from bowstring.studies.labels import as_typed, checked_label, label_of
 from bowstring.training.options import Seed
 from bowstring.training.recipe import AgentLike, normalised, read_settings
-from bowstring.training.sources import EnvLike, Source
+from bowstring.training.sources import EnvLike
 
 MAX_CONFIGURATIONS = 1_000
-MAX_LABEL = 200
 STRUCTURE = ("agents", "envs", "variants", "grid", "seeds", "score_episodes")
 ALIASES = {"agent": "agents", "env": "envs", "environment": "envs", "environments": "envs"}
 # Where a study writes and what it connects to are never a file's to decide.
@@ -109,23 +107,6 @@ def own_settings(agent: AgentLike) -> set[str]:
     return agent.model_fields_set if isinstance(agent, Agent) else set()
 
 
-def label_of(subject: Any) -> str:
-    """A name for an agent or an environment that was given none."""
-    if isinstance(subject, Agent):
-        name = name_of(subject)
-        implied = AGENTS[name].switches if name else {}
-        own = [
-            field for field in type(subject).model_fields if field in subject.model_fields_set - {*implied}
-        ]
-        words = (f"{field}={_written(getattr(subject, field))}" for field in own)
-        return " ".join([name or type(subject).__name__, *words])[:MAX_LABEL]
-    return (
-        subject
-        if isinstance(subject, str)
-        else getattr(subject, "__name__", "").strip("<>") or Source(subject).name
-    )
-
-
 def _pairings(filed: Layer, given: Layer) -> Iterator[tuple[str, EnvLike, Layer, Entries]]:
     """Each environment with its label, its own settings and the agents that go with it."""
     filed_agents, given_agents = (
@@ -183,13 +164,13 @@ def _entries(value: Any, kind: str) -> Entries:
 
 def _labelled(value: Any, kind: str) -> Iterator[tuple[str | None, Any]]:
     if isinstance(value, Mapping):
-        yield from ((_label(label), subject) for label, subject in value.items())
+        yield from ((checked_label(label), subject) for label, subject in value.items())
     elif isinstance(value, list | tuple):
         for item in value:
             is_spelled_out = isinstance(item, Mapping) and item.get(kind) is not None
             yield from [(label_of(item[kind]), item)] if is_spelled_out else _labelled(item, kind)
     elif isinstance(value, str):
-        yield from ((_label(name), None) for name in value.split(",") if name.strip())
+        yield from ((checked_label(name), None) for name in value.split(",") if name.strip())
     elif isinstance(value, int | float):
         raise UsageError(f"{kind}s takes names, and {value} is not one.")
     elif value is not None:
@@ -209,7 +190,7 @@ def _axes(grid: Any) -> dict[str, list[Any]]:
 def _variations(variants: Any, grid: dict[str, list[Any]]) -> list[tuple[list[str], Layer]]:
     """Every variant at every point of the grid: the words that it adds to a label, and its settings."""
     named = [
-        ([_label(label)], normalised(_mapping(layer, f"The variant '{label}'", "bonus: count")))
+        ([checked_label(label)], normalised(_mapping(layer, f"The variant '{label}'", "bonus: count")))
         for label, layer in _mapping(variants, "variants", "counts: {bonus: count}").items()
     ]
     axes = [named or [([], {})]]
@@ -217,7 +198,7 @@ def _variations(variants: Any, grid: dict[str, list[Any]]) -> list[tuple[list[st
         for words, layer in named:
             if name in layer:
                 raise UsageError(f"{name} is set both by the grid and by the variant '{words[0]}'.")
-        axes.append([([_label(f"{name}={_written(value)}")], {name: value}) for value in values])
+        axes.append([([checked_label(f"{name}={as_typed(value)}")], {name: value}) for value in values])
     _refuse_too_wide(math.prod(map(len, axes)))
     return [
         ([word for words, _ in point for word in words], merged(*(layer for _, layer in point)))
@@ -252,25 +233,6 @@ def _mapping(value: Any, name: str, example: str) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping | None):
         raise UsageError(f"{name} should hold lines such as `{example}`.")
     return value or {}
-
-
-def _label(name: Any) -> str:
-    label = str(name).strip()
-    if not (0 < len(label) <= MAX_LABEL and label.isprintable()):
-        raise UsageError(f"A label needs 1 to {MAX_LABEL} printable characters, unlike {label!r:.60}.")
-    return label
-
-
-def _written(value: Any) -> str:
-    """A setting as a user would type it, and the same in every process."""
-    if isinstance(value, list | tuple):
-        return ",".join(map(_written, value))
-    if isinstance(value, Mapping):
-        return ",".join(f"{name}:{_written(each)}" for name, each in value.items())
-    if value is None or isinstance(value, bool):
-        return str(value).lower()
-    is_plain = isinstance(value, str | Real | Schedule)
-    return str(value) if is_plain else getattr(value, "__name__", type(value).__name__)
 
 
 def _refuse_overridden(given: Layer, cells: list[Cell]) -> None:

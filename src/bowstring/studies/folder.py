@@ -158,7 +158,10 @@ def refuse_changes(folder: Path, subject: str, old: Mapping[str, Any], new: Mapp
 
 
 def read_outcome(run: Path) -> Outcome | None:
-    return read_document(run / OUTCOME, Outcome) if (run / OUTCOME).is_file() else None
+    try:
+        return read_document(run / OUTCOME, Outcome) if (run / OUTCOME).is_file() else None
+    except UsageError as error:
+        raise UsageError(f"{error}\nDelete that file, and the study will score its run again.") from error
 
 
 def file_name(label: str) -> str:

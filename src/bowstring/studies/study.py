@@ -89,7 +89,7 @@ class Study:
     def curves(self) -> pd.DataFrame:
         """Each finished run's log: `step`, `seconds` and the mean `return` of the last 20 episodes."""
         runs = self.results[self.results["status"] == "finished"]
-        logs = [_read_curve(Path(folder)) for folder in runs["folder"]]
+        logs = [_read_curve(Path(run.folder), run.steps) for run in runs.itertuples()]
         names = runs.loc[runs.index.repeat([len(log) for log in logs]), ["env", "variant", "seed"]]
         values = np.concatenate([np.empty((0, len(CURVE))), *logs])
         return names.reset_index(drop=True).join(pd.DataFrame(values, columns=CURVE).astype({"step": int}))
@@ -149,8 +149,10 @@ def _summarised(runs: pd.DataFrame) -> dict[str, Any]:
     return row
 
 
-def _read_curve(run: Path) -> np.ndarray:
+def _read_curve(run: Path, steps: float) -> np.ndarray:
+    """Up to the `steps` at which it was scored, as it may have been resumed since."""
     try:
-        return pd.read_csv(run / "log.csv", usecols=CURVE, dtype=float)[list(CURVE)].to_numpy()
+        log = pd.read_csv(run / "log.csv", usecols=CURVE, dtype=float)[list(CURVE)].to_numpy()
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read {run / 'log.csv'}: {error}") from error
+    return log[~(log[:, 0] > steps)]

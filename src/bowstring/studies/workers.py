@@ -8,6 +8,7 @@ import signal
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Protocol
 
 import loky
@@ -134,6 +135,7 @@ def _holding_interrupts() -> Iterator[None]:
     """A process that starts in here does not hear Ctrl-C before it has learned to ignore it."""
     with ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # starting it would lift the block
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

@@ -3,15 +3,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from probes import plain_task
 
 from bowstring.core.observations import Observation
 from bowstring.networks.encoders import Architecture, Convolutions, Encoder
 from bowstring.networks.layers import Dense, Style
 from bowstring.networks.learner import clipped
+from bowstring.networks.products import product
 from bowstring.networks.q_network import dueling
 
 KEY = jax.random.key(0)
+
+
+@settings(max_examples=12)
+@given(*[st.sampled_from([1, 3, 5, 20])] * 3)
+def test_a_product_and_its_gradients_are_the_usual_ones(batch, inputs, outputs):
+    draw = np.random.default_rng(0).standard_normal
+    rows, weight, slope = (
+        np.float32(draw(shape)) for shape in ((batch, inputs), (inputs, outputs), (batch, outputs))
+    )
+    result, backward = jax.vjp(lambda rows, weight: product(rows, weight, "float32"), rows, weight)
+    for found, right in zip(
+        (result, *backward(slope)), (rows @ weight, slope @ weight.T, rows.T @ slope), strict=True
+    ):
+        np.testing.assert_allclose(found, right, atol=1e-5)
 
 
 def test_dueling_centres_each_state_by_itself():

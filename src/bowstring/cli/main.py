@@ -1,6 +1,5 @@
 """The `bowstring` command: choose a subcommand, print its result, and turn errors into short messages."""
 
-import importlib
 import json
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from rich.console import Console
 
 from bowstring.cli.output import HELP_FLAGS, Result
 from bowstring.core.errors import BowstringError, UsageError, suggestion
+from bowstring.core.imports import import_for_good
 
 # Each is a module of this package with `main(arguments) -> Result`, imported only when it is called.
 COMMANDS = {
@@ -62,7 +62,7 @@ def _run(words: list[str]) -> Result:
         raise UsageError(
             f"There is no command '{words[0]}'.{suggestion(words[0], COMMANDS)} See bowstring --help."
         )
-    return importlib.import_module(f"bowstring.cli.{words[0]}").main(words[1:])
+    return import_for_good(f"bowstring.cli.{words[0]}").main(words[1:])
 
 
 def _failure(message: str, status: int) -> Result:

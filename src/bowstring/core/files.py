@@ -38,7 +38,8 @@ def parse_yaml(content: bytes, source: str) -> Any:
         _refuse_oversized(source, content)
         return YAML(typ="safe", pure=True).load(content)
     except YAMLError as error:
-        raise UsageError(f"{source} is not valid YAML: {error}") from error
+        cause = str(error).replace('"<byte string>"', "the file")
+        raise UsageError(f"{source} is not valid YAML: {cause}") from error
 
 
 def _refuse_oversized(source: str, content: bytes) -> None:

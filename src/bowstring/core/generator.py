@@ -13,6 +13,8 @@ import numpy as np
 from jax.extend.random import define_prng_impl
 from jaxtyping import Array, UInt32
 
+from bowstring.core.calls import on_cpu, set_apart
+
 GOLDEN_RATIO = np.uint32(0x9E3779B9)
 # These keep a key's numbers, its children by `split` and its children by `fold_in` apart.
 BITS, SPLIT, FOLD = np.uint32(0), np.uint32(0x3C6EF372), np.uint32(0xA54FF53A)
@@ -28,9 +30,12 @@ def _mix(word: Array) -> Array:
 
 
 def _words(key: Key, use: np.uint32, shape: tuple[int, ...], first: Array | int = 0) -> Array:
-    counter = first + jax.lax.iota(np.uint32, math.prod(shape)).reshape(shape)
-    # Without the barrier, XLA would repeat the hashing inside every kernel that reads the result.
-    return jax.lax.optimization_barrier(_mix(_mix(counter * GOLDEN_RATIO + key[0]) ^ (key[1] + use)))
+    def hashed() -> Array:
+        counter = first + jax.lax.iota(np.uint32, math.prod(shape)).reshape(shape)
+        return _mix(_mix(counter * GOLDEN_RATIO + key[0]) ^ (key[1] + use))
+
+    # Unless it is set apart, XLA repeats the hashing inside every kernel that reads the result.
+    return set_apart(hashed)() if on_cpu() else jax.lax.optimization_barrier(hashed())
 
 
 GENERATOR = define_prng_impl(

@@ -130,7 +130,7 @@ class ObservationCodec:
         if self.entities:
             frames = [_entity_rows(array) for array in frames]
         rows = len(frames[0])
-        columns, images = [jnp.zeros((rows, self.frame_stack, 0))], []
+        columns, images = [], []
         for part, array in zip(self.parts, frames, strict=False):
             if part.is_image:
                 images.append(_channels_last(array))
@@ -138,7 +138,7 @@ class ObservationCodec:
             if not isinstance(part.space, spaces.Box):
                 array = array - categories(part.space)[1].astype(np.int32)
             columns.append(array.astype(jnp.float32).reshape(rows, self.frame_stack, -1))
-        values = jnp.concatenate(columns, axis=-1).reshape(rows, len(self.layout.categories))
+        values = jnp.concatenate(columns, axis=-1).reshape(rows, -1) if columns else jnp.zeros((rows, 0))
         mask = frames[-1][:, -1].reshape(rows, self.mask_size) != 0 if self.mask_size else None
         return Observation(values, tuple(images), mask)
 

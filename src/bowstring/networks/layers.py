@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from bowstring.networks.products import product
+
 Activation = Literal["relu", "tanh", "silu"]
 Precision = Literal["float32", "bfloat16"]
 Network = TypeVar("Network")
@@ -62,9 +64,8 @@ class Dense(eqx.Module):
         self.precision = style.precision
 
     def __call__(self, inputs: Array) -> Array:
-        rows, weight = (each.astype(self.precision) for each in (inputs, self.weight))
-        product = jnp.dot(rows.reshape(-1, len(weight)), weight, preferred_element_type=jnp.float32)
-        return (product + self.bias).reshape(*inputs.shape[:-1], -1)
+        rows = inputs.reshape(-1, len(self.weight)).astype(jnp.float32)
+        return (product(rows, self.weight, self.precision) + self.bias).reshape(*inputs.shape[:-1], -1)
 
     def perturbed(self, key: PRNGKeyArray) -> "Dense":
         """Factorised Gaussian noise (Fortunato et al., 2018)."""

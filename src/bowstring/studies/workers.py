@@ -1,7 +1,5 @@
 """Workers on this machine. This module does not import JAX, so that they are pinned before JAX starts."""
 
-import gc
-import importlib
 import os
 import random
 import signal
@@ -16,6 +14,7 @@ import psutil
 from loky.backend.reduction import dumps
 
 from bowstring.core.errors import TrainingError, UsageError
+from bowstring.core.imports import import_for_good
 from bowstring.core.processes import exit_with_parent
 from bowstring.studies.execution import Execution
 from bowstring.studies.folder import Outcome
@@ -151,11 +150,7 @@ def _settle(parent: int, core: int | None) -> None:
 
 
 def _import_jobs() -> None:
-    """Imports make many objects and no garbage, so the collector's passes over them are wasted."""
-    gc.disable()
-    importlib.import_module("bowstring.studies.jobs")
-    gc.freeze()
-    gc.enable()
+    import_for_good("bowstring.studies.jobs")
 
 
 def _run(job: "Job") -> list[Outcome]:

@@ -16,9 +16,11 @@ from bowstring.core.task import Codec
 from bowstring.core.transition import Transition, take
 from bowstring.training.collector import Restore, Trace, first_state
 from bowstring.training.iteration import Carry, Plan, choose, digest, start
+from bowstring.training.packing import Packing
 from bowstring.training.runtime import tuned_jit
 
 TRACE_STEPS = 16_384
+LARGEST_PACKED = 32
 
 
 class Episodes(NamedTuple):
@@ -99,7 +101,7 @@ class CompiledCollector:
             (Batched(*eqx.partition(env, eqx.is_array), codec, plan.agent.n_envs), plan)
         )
         self.state: dict[str, Any] = first_state(tuned_jit(_start), self.given, restore)
-        self.program = tuned_jit(_advance, donate_argnums=2)
+        self.program = tuned_jit(_advance, plan.agent.policy(self.carry.agent), donate_argnums=2)
 
     @property
     def carry(self) -> Carry:
@@ -133,8 +135,12 @@ def _advance(
     length = plan.agent.block_length
     capacity = max(1, TRACE_STEPS // (length * envs.count))
 
-    def iterate(loop: tuple[Carry, Episodes, Array, Array]) -> tuple[Carry, Episodes, Array, Array]:
-        carry, episodes, done, accounts = loop
+    first = (state["carry"], state["envs"], jnp.int32(0), jnp.zeros((capacity, length, envs.count, 3)))
+    # XLA copies most counters and totals at the end of each pass, with a kernel for each array.
+    packing = Packing(first, LARGEST_PACKED)
+
+    def iterate(loop: tuple[Array, ...]) -> tuple[Array, ...]:
+        carry, episodes, done, accounts = packing.unpack(loop)
 
         def step(episodes: Episodes, tick: Array) -> tuple[Episodes, tuple[Transition, Array]]:
             action = choose(plan, carry, envs.codec.observation.join(episodes.frames), tick)
@@ -144,15 +150,17 @@ def _advance(
 
         episodes, collected = jax.lax.scan(step, episodes, jnp.arange(length), unroll=length == 1)
         block, account = collected
-        return digest(envs.codec, plan, carry, block), episodes, done + 1, accounts.at[done].set(account)
+        carry = digest(envs.codec, plan, carry, block)
+        return packing.pack((carry, episodes, done + 1, accounts.at[done].set(account)))
 
-    def goes_on(loop: tuple[Carry, Episodes, Array, Array]) -> Bool[Array, ""]:
-        carry, _, done, _ = loop
+    def goes_on(loop: tuple[Array, ...]) -> Bool[Array, ""]:
+        carry, _, done, _ = packing.unpack(loop)
         within = (done < jnp.minimum(iterations, capacity)) & (carry.episodes < plan.episode_budget)
         return within & ~carry.fault.happened
 
-    first = (state["carry"], state["envs"], jnp.int32(0), jnp.zeros((capacity, length, envs.count, 3)))
-    carry, episodes, done, accounts = jax.lax.while_loop(goes_on, iterate, first)
+    carry, episodes, done, accounts = packing.unpack(
+        jax.lax.while_loop(goes_on, iterate, packing.pack(first))
+    )
     return {"carry": carry, "envs": episodes}, done, accounts
 
 

@@ -42,7 +42,11 @@ class GymnasiumCollector:
         self.packing = Packing((plan, carry))
         self.packed = jax.device_put(self.packing.pack((plan, carry), np))
         act, learn_and_act = _programs(codec, self.packing)
-        self.act, self.learn_and_act = tuned_jit(act), tuned_jit(learn_and_act, donate_argnums=0)
+        policy = plan.agent.policy(carry.agent)
+        self.act, self.learn_and_act = (
+            tuned_jit(act, policy),
+            tuned_jit(learn_and_act, policy, donate_argnums=0),
+        )
         # For each step the frames before and after it, and last the frames to act on next.
         self.seen = [
             np.zeros((2 * self.length + 1, *array.shape), array.dtype) for array in self.frames.arrays

@@ -1,4 +1,4 @@
-"""A pytree as a few flat arrays. Each array that enters or leaves a compiled call costs a microsecond."""
+"""A pytree as a few flat arrays. Each array costs time as it enters or leaves a compiled call or loop."""
 
 import math
 from typing import Any
@@ -13,12 +13,12 @@ LARGEST_PACKED = 8192
 
 
 class Packing:
-    def __init__(self, example: PyTree) -> None:
+    def __init__(self, example: PyTree, largest: int = LARGEST_PACKED) -> None:
         leaves, self.structure = jax.tree.flatten(example)
         self.shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         groups: dict[Any, list[int]] = {}
         for index, leaf in enumerate(leaves):
-            groups.setdefault(str(leaf.dtype) if leaf.size <= LARGEST_PACKED else index, []).append(index)
+            groups.setdefault(str(leaf.dtype) if leaf.size <= largest else index, []).append(index)
         self.groups = list(groups.values())
 
     def __eq__(self, other: object) -> bool:
@@ -42,7 +42,9 @@ class Packing:
             if len(group) == 1:
                 leaves[group[0]] = buffer
                 continue
-            ends = np.cumsum([math.prod(self.shapes[index][0]) for index in group])
-            for index, piece in zip(group, xp.split(xp.array(buffer), ends[:-1]), strict=True):
-                leaves[index] = piece.reshape(self.shapes[index][0])
+            buffer, start = buffer if xp is jnp else np.array(buffer), 0
+            for index in group:
+                shape = self.shapes[index][0]
+                leaves[index] = buffer[start : start + math.prod(shape)].reshape(shape)
+                start += math.prod(shape)
         return jax.tree.unflatten(self.structure, leaves)

@@ -9,10 +9,15 @@ from typing import Any
 
 import jax
 import platformdirs
+from jaxtyping import PyTree
 
+from bowstring.core.calls import on_cpu
 from bowstring.core.errors import UsageError
+from bowstring.training.regrouping import regrouped
 
 CACHE_BYTES = 2**30
+# A layer with more weights than this gains more from threads than from fewer kernels.
+WIDE_LAYER = 200_000
 
 SKIPPED_PASSES = [
     "cse_barrier_expander",  # it would remove optimization barriers before the fusion that they are to stop
@@ -20,9 +25,12 @@ SKIPPED_PASSES = [
     # Older versions cannot compile a barrier inside a loop that they have hoisted.
     *(["small-while-loop-hoisting"] if jax.__version_info__ < (0, 12, 2) else []),
 ]
+SKIPPED_IF_REGROUPED = [
+    "cpu-parallel-task-assigner",  # a whole-call kernel cannot be split among threads
+    "constant_folding",  # it would leave such a kernel with inputs that it never reads
+]
 # Given to each program, so that the host's own JAX code is not affected.
 CPU_OPTIONS = {
-    "xla_disable_hlo_passes": ",".join(SKIPPED_PASSES),
     # The default analysis copies a buffer that nested loops both update, such as the priorities.
     "xla_cpu_copy_insertion_use_region_analysis": True,
     # The matrix library is fast at products, and slow at the small reductions that it also takes by default.
@@ -52,15 +60,23 @@ def running_on(device: str) -> Iterator[None]:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", worth_caching)
 
 
-def tuned_jit(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` for the device that `running_on` chose."""
-    on_cpu = jax.config.jax_default_device.platform == "cpu"  # type: ignore[attr-defined]
-    return _jit(function, on_cpu, **options)
+def tuned_jit(function: Callable[..., Any], weights: PyTree = None, **options: Any) -> Any:
+    """`jax.jit` for the device that `running_on` chose, and for networks of the size of `weights`."""
+    if not on_cpu():
+        return jax.jit(function, **options)
+    is_wide = any(leaf.size > WIDE_LAYER for leaf in jax.tree.leaves(weights))
+    return _cpu_jit(function, is_wide, **options)
 
 
 @functools.lru_cache(maxsize=128)
-def _jit(function: Callable[..., Any], on_cpu: bool, **options: Any) -> Any:
-    return jax.jit(function, compiler_options=CPU_OPTIONS if on_cpu else None, **options)
+def _cpu_jit(function: Callable[..., Any], is_wide: bool, **options: Any) -> Any:
+    skipped = SKIPPED_PASSES if is_wide else SKIPPED_PASSES + SKIPPED_IF_REGROUPED
+    return jax.jit(
+        function if is_wide else regrouped(function),
+        compiler_options=CPU_OPTIONS | {"xla_disable_hlo_passes": ",".join(skipped)},
+        keep_unused=True,
+        **options,
+    )
 
 
 def find_device(name: str) -> jax.Device:  # type: ignore[name-defined]

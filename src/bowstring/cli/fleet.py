@@ -19,7 +19,7 @@ from bowstring.core.errors import UsageError, suggestion
 from bowstring.fleet.options import FitOptions, PlanOptions, RecordOptions
 from bowstring.reports import plan_text
 from bowstring.reports.plan_fit_text import fit_text
-from bowstring.reports.plan_text import TextTable
+from bowstring.reports.wording import TextTable
 
 # These are typed as words, and the options themselves make sense of them.
 TYPED_AS_WORDS = ("budget", "columns")

@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from bowstring.envs.maintenance import MaintenanceEnv
 from bowstring.reports import fleet_outcomes as fleets
 from bowstring.reports.fleet_figures import fleet_figures
-from bowstring.reports.plan_text import TextTable
-from bowstring.reports.wording import number
+from bowstring.reports.wording import TextTable, number
 from bowstring.training.run import Run
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from bowstring.reports.plan_text import TextTable, left_out_lines
+from bowstring.reports.plan_text import left_out_lines
+from bowstring.reports.wording import TextTable
 
 
 def fit_text(found: dict[str, Any]) -> list[str | TextTable]:

@@ -8,7 +8,8 @@ from bowstring.fleet.planning import Plan
 from bowstring.reports import plan_text
 from bowstring.reports.page import write_page
 from bowstring.reports.plan_figures import MAX_MAPPED, plan_figures
-from bowstring.reports.plan_text import TextTable, counted, in_users_terms, money, percent
+from bowstring.reports.plan_text import counted, in_users_terms, money, percent
+from bowstring.reports.wording import TextTable
 
 LISTED_A_YEAR = 4
 LISTED_UNFUNDED = 10

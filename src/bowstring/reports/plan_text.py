@@ -1,24 +1,18 @@
 """A plan in words and short tables, the same in the terminal, the report and the workbook."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bowstring.fleet.inventory import NHS_POOR_LIMIT_PERCENT, SQUARE_METRES_IN
 from bowstring.fleet.scales import BANDS
+from bowstring.reports.wording import TextTable
 
 if TYPE_CHECKING:
     from bowstring.fleet.planning import Plan
 
 UNIT_NAMES = {"m2": "m²", "ft2": "ft²"}
-
-
-class TextTable(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    numeric: Iterable[int] = ()
-    """The columns to align right."""
 
 
 def money(dollars: float) -> str:

@@ -13,10 +13,9 @@ from bowstring.reports.experience import Experience, gather_experience
 from bowstring.reports.fleet_section import fleet_section
 from bowstring.reports.names import Names, names_for
 from bowstring.reports.page import write_page
-from bowstring.reports.plan_text import TextTable
 from bowstring.reports.run_figures import MOST_POINTS, run_figures
 from bowstring.reports.value_figures import showcases, value_figures
-from bowstring.reports.wording import number, percent, settings_in_words
+from bowstring.reports.wording import TextTable, number, percent, settings_in_words
 from bowstring.training.evaluation import DEFAULT_MAX_STEPS
 from bowstring.training.history import RECENT_EPISODES
 from bowstring.training.recipe import source_of

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bowstring.reports.page import write_page
-from bowstring.reports.plan_text import TextTable
 from bowstring.reports.study_figures import MOST_CURVES, MOST_ENVS, MOST_ROWS, figure_name, study_figures
-from bowstring.reports.wording import number, settings_in_words
+from bowstring.reports.wording import TextTable, number, settings_in_words
 from bowstring.studies.folder import Configuration
 from bowstring.studies.study import Study
 

@@ -1,10 +1,17 @@
-"""How reports print numbers and settings."""
+"""How reports print numbers, tables and settings."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from bowstring.studies.verdicts import rounded
+
+
+class TextTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    numeric: Iterable[int] = ()
+    """The columns to align right."""
 
 
 def number(value: float | None) -> str:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-# A sum of so few terms is quicker written out, when it fuses with its neighbours, than as a library call.
-FEW_TERMS = 4
+# So few terms or columns are quicker written out, when they join their neighbours' kernel, than in a library.
+FEW = 4
 # The library fills its vector registers along the columns of the result, and needs this many.
 NARROW = 16
 
@@ -21,8 +21,10 @@ def product(
 
 
 def _multiply(left: Array, right: Array, precision: str) -> Array:
-    if 0 < len(right) <= FEW_TERMS:
+    if 0 < len(right) <= FEW:
         return sum(left[:, term, None] * right[term] for term in range(len(right)))  # type: ignore[return-value]
+    if 0 < right.shape[1] <= FEW:
+        return jnp.stack([left @ column for column in right.T], axis=1)
     return jnp.dot(left.astype(precision), right.astype(precision), preferred_element_type=jnp.float32)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 # Larger arrays stay apart, so that they are updated in place and never copied.
-LARGEST_PACKED = 8192
+LARGEST_PACKED = 2000
 
 
 class Packing:

@@ -20,7 +20,7 @@ from bowstring.training.packing import Packing
 from bowstring.training.runtime import tuned_jit
 
 TRACE_STEPS = 16_384
-LARGEST_PACKED = 32
+LARGEST_PACKED_IN_LOOP = 32
 
 
 class Episodes(NamedTuple):
@@ -137,7 +137,7 @@ def _advance(
 
     first = (state["carry"], state["envs"], jnp.int32(0), jnp.zeros((capacity, length, envs.count, 3)))
     # XLA copies most counters and totals at the end of each pass, with a kernel for each array.
-    packing = Packing(first, LARGEST_PACKED)
+    packing = Packing(first, LARGEST_PACKED_IN_LOOP)
 
     def iterate(loop: tuple[Array, ...]) -> tuple[Array, ...]:
         carry, episodes, done, accounts = packing.unpack(loop)

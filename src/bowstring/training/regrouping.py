@@ -57,9 +57,10 @@ def _stages(jaxpr: Jaxpr) -> list[Steps]:
         if not deadlines:
             continue
         # Large steps keep their order: a store that was read after its next write would have to be copied.
-        stage = max(*deadlines, next_large if is_large(step) else 0)
+        keeps_order = is_large(step)
+        stage = max(*deadlines, next_large if keeps_order else 0)
         stage += stage % 2 == is_plain(step)
-        next_large = stage if is_large(step) else next_large
+        next_large = stage if keeps_order else next_large
         stages[stage].append(step)
         for each in step.invars:
             needed_by[id(each)] = max(needed_by.get(id(each), 0), stage)
